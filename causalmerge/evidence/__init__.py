@@ -1,0 +1,1 @@
+"""Independence tests, pooling, scores and graph oracles, asked in batches."""

@@ -1,0 +1,50 @@
+"""Another study that sampling could have given: each dataset is redrawn within itself."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from causalmerge.study.model import Study
+from causalmerge.study.sources import Moments, Source, Statement, Statements, Table
+
+
+def resampled(study: Study, number: int) -> Study:
+    """Resample `number` of the study. It depends on that number and the seed alone."""
+    rng = np.random.default_rng([study.settings.seed, number])
+    return replace(study, datasets=tuple(replace(d, source=_redrawn(d.source, rng)) for d in study.datasets))
+
+
+def _redrawn(source: Source, rng: np.random.Generator) -> Source:
+    match source:
+        case Table():
+            return Table(source.values[rng.integers(source.rows, size=source.rows)])
+        case Moments() if math.isfinite(source.rows):
+            return _redrawn_moments(source, rng)
+        case Statements():
+            return Statements(tuple(_redrawn_statement(statement, rng) for statement in source.statements))
+    return source
+
+
+def _redrawn_moments(moments: Moments, rng: np.random.Generator) -> Moments:
+    """The moments of as many Gaussian rows, by Bartlett's decomposition of the Wishart distribution."""
+    size, freedom = len(moments.covariance), int(moments.rows) - 1
+    scale = np.sqrt(moments.covariance.diagonal())
+    unit = np.where(scale > 0, scale, 1.0)
+    spectrum, axes = np.linalg.eigh(moments.covariance / np.outer(unit, unit))
+    root = scale[:, None] * axes * np.sqrt(spectrum.clip(0))
+    rank = min(size, freedom)
+    bartlett = np.tril(rng.standard_normal((size, rank)), -1)
+    bartlett[range(rank), range(rank)] = np.sqrt(rng.chisquare(freedom - np.arange(rank)))
+    factor = root @ bartlett
+    shift = root @ rng.standard_normal(size) / math.sqrt(moments.rows)
+    mean = None if moments.mean is None else moments.mean + shift
+    return Moments(moments.rows, factor @ factor.T / max(freedom, 1), mean)
+
+
+def _redrawn_statement(statement: Statement, rng: np.random.Generator) -> Statement:
+    """A weight is read as log odds: under logistic noise the statement keeps its sign with just those odds."""
+    if statement.weight is None:
+        return statement
+    weight = statement.weight + rng.logistic()
+    return replace(statement, independent=statement.independent == (weight > 0), weight=abs(weight))

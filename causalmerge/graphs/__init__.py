@@ -1,0 +1,1 @@
+"""Graph types, separation, orientation rules and equivalence classes. No statistics."""

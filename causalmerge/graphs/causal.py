@@ -1,0 +1,44 @@
+"""Causal graphs: direct causes and hidden confounders, with cycles and two edges on a pair allowed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+
+
+@dataclass(frozen=True, eq=False)
+class CausalGraph:
+    """`direct[a, b]` is the edge a --> b, and the symmetric `confounded[a, b]` is a <-> b."""
+
+    direct: Bools
+    confounded: Bools
+
+    @classmethod
+    def of(
+        cls, size: int, direct: Iterable[tuple[int, int]] = (), confounded: Iterable[tuple[int, int]] = ()
+    ) -> "CausalGraph":
+        graph = cls(np.zeros((size, size), bool), np.zeros((size, size), bool))
+        for a, b in direct:
+            graph.direct[a, b] = True
+        for a, b in confounded:
+            graph.confounded[a, b] = graph.confounded[b, a] = True
+        return graph
+
+    def __len__(self) -> int:
+        return len(self.direct)
+
+    def ancestry(self) -> Bools:
+        """`[a, b]` says that a directed path leads from a to b. The diagonal marks the nodes on a cycle."""
+        return transitive_closure(self.direct)
+
+    def is_cyclic(self) -> bool:
+        return bool(self.ancestry().diagonal().any())
+
+
+def transitive_closure(relation: Bools) -> Bools:
+    closure = relation.copy()
+    for middle in range(len(closure)):
+        closure[closure[:, middle]] |= closure[middle]
+    return closure

@@ -1,0 +1,58 @@
+"""Graphs with at most one edge on a pair and a mark at each end: DAGs, CPDAGs, MAGs and PAGs."""
+
+from collections.abc import Iterable, Iterator, KeysView
+from dataclasses import dataclass
+from typing import Literal, cast
+
+Mark = Literal["-", ">", "o"]
+TAIL: Mark = "-"
+ARROW: Mark = ">"
+CIRCLE: Mark = "o"
+
+EdgeType = Literal["-->", "---", "<->", "o->", "o-o", "--o"]
+_MIRRORED = {"<--", "<-o", "o--"}
+
+
+@dataclass
+class MarkedGraph:
+    """`marks[a][b]` is the mark at b on the edge between a and b."""
+
+    marks: list[dict[int, Mark]]
+
+    @classmethod
+    def of(cls, size: int, edges: Iterable[tuple[int, str, int]] = ()) -> "MarkedGraph":
+        graph = cls([{} for _ in range(size)])
+        for a, edge, b in edges:
+            graph.join(a, edge, b)
+        return graph
+
+    def __len__(self) -> int:
+        return len(self.marks)
+
+    def copy(self) -> "MarkedGraph":
+        return MarkedGraph([dict(row) for row in self.marks])
+
+    def neighbours(self, a: int) -> KeysView[int]:
+        return self.marks[a].keys()
+
+    def adjacent(self, a: int, b: int) -> bool:
+        return b in self.marks[a]
+
+    def join(self, a: int, edge: str, b: int) -> None:
+        """Add or redraw the edge, written as in the papers: `join(a, "o->", b)`."""
+        self.marks[b][a] = ARROW if edge[0] == "<" else cast(Mark, edge[0])
+        self.marks[a][b] = cast(Mark, edge[2])
+
+    def remove(self, a: int, b: int) -> None:
+        del self.marks[a][b], self.marks[b][a]
+
+    def edge(self, a: int, b: int) -> str:
+        """The edge as read from a to b, such as "<-o"."""
+        return f"{self.marks[b][a].replace(ARROW, '<')}-{self.marks[a][b]}"
+
+    def edges(self) -> Iterator[tuple[int, EdgeType, int]]:
+        """Each edge once, in order of its pair, turned so that it points to the right."""
+        for a, row in enumerate(self.marks):
+            for b in sorted(b for b in row if b > a):
+                left, right = (b, a) if self.edge(a, b) in _MIRRORED else (a, b)
+                yield left, cast(EdgeType, self.edge(left, right)), right

@@ -1,0 +1,1 @@
+"""A `Result` as a terminal summary, document, table, picture or page."""

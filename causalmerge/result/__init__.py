@@ -1,0 +1,1 @@
+"""What a command found, as plain records that speak in variable names."""

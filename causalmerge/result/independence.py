@@ -1,0 +1,44 @@
+"""What `pool-test`, `pc` and `fci` report besides graphs and statuses."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from causalmerge.records import About, Name
+
+
+@dataclass(frozen=True)
+class DatasetTest:
+    dataset: str
+    p_value: float | None
+    rows: int | None
+
+
+@dataclass(frozen=True)
+class PooledVerdict:
+    x: Name
+    y: Name
+    given: tuple[Name, ...]
+    p_value: Annotated[float | None, About("Null where no dataset measures them all")]
+    independent: bool | None
+    datasets: tuple[DatasetTest, ...]
+    disagree: Annotated[bool, About("The datasets give different answers")] = False
+    intervened: Annotated[tuple[Name, ...], About("The intervention set of the datasets that were pooled")] = ()
+
+
+@dataclass(frozen=True)
+class PoolTestFindings:
+    tests: Annotated[tuple[PooledVerdict, ...], About("Pooled tests")]
+
+
+@dataclass(frozen=True, slots=True)
+class Separation:
+    x: Name
+    y: Name
+    given: tuple[Name, ...]
+    p_value: float
+
+
+@dataclass(frozen=True)
+class AdjacencyFindings:
+    separations: Annotated[tuple[Separation, ...], About("Removed edges and their separating sets")] = ()
+    conflicts: Annotated[tuple[str, ...], About("Orientations that conflicted")] = ()

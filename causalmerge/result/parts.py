@@ -1,0 +1,58 @@
+"""The records that the results of all commands share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.marked import EdgeType, MarkedGraph
+from causalmerge.records import UNORDERED, About, From, Name, Relation, Status, To
+
+GraphKind = Literal["cpdag", "pag", "causal"]
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    source: From
+    target: To
+    type: EdgeType
+    share: Annotated[float | None, About("In a summary graph: the share of the members that join the pair")] = None
+    gain: Annotated[float | None, About("What the score would lose without the edge")] = None
+    coefficient: Annotated[float | None, About("The fitted linear effect")] = None
+
+
+@dataclass(frozen=True)
+class Graph:
+    kind: GraphKind
+    edges: tuple[Edge, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row of the edge-status table."""
+
+    source: From
+    target: To
+    relation: Relation
+    status: Status
+    confidence: Annotated[float | None, About("How firmly sampled data support the status", least=0, most=1)] = None
+    coefficient: Annotated[float | None, About("The identified direct effect")] = None
+    interval: Annotated[tuple[float, float] | None, About("The coefficient's 95% interval")] = None
+
+
+def named_graph(kind: GraphKind, graph: MarkedGraph | CausalGraph, names: Sequence[Name]) -> Graph:
+    if isinstance(graph, MarkedGraph):
+        return Graph(kind, tuple(Edge(names[a], names[b], edge) for a, edge, b in graph.edges()))
+    direct = (Edge(names[a], names[b], "-->") for a, b in np.argwhere(graph.direct))
+    confounded = (Edge(names[a], names[b], "<->") for a, b in np.argwhere(np.triu(graph.confounded)))
+    return Graph(kind, (*direct, *confounded))
+
+
+def status_rows(relation: Relation, present: Bools, possible: Bools, names: Sequence[Name]) -> Iterator[Row]:
+    """The rows of one relation that are not absent, given where it must hold and where it may."""
+    for a, b in np.argwhere(np.triu(possible) if relation in UNORDERED else possible).tolist():
+        if a != b:
+            yield Row(names[a], names[b], relation, "present" if present[a, b] else "unknown")

@@ -1,0 +1,1 @@
+"""Random causal models and the studies drawn from them."""

@@ -1,0 +1,90 @@
+"""Random causal graphs, and linear and discrete models on them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+import numpy as np
+
+from causalmerge.arrays import Floats
+from causalmerge.graphs.causal import CausalGraph
+
+MOST_FEEDBACK = 0.8  # spectral radius of the absolute effects, which keeps every experiment stable
+
+
+def random_graph(
+    rng: np.random.Generator, size: int, edges: int, confounders: int = 0, cycles: bool = False, hubs: bool = False
+) -> CausalGraph:
+    """With `hubs`, a node's chance of being a cause falls with its rank, so a few nodes have many effects."""
+    order = rng.permutation(size)
+    early, late = np.triu_indices(size, 1)
+    causes, effects = (np.r_[early, late], np.r_[late, early]) if cycles else (early, late)
+    chance = 1 / (causes + 1) if hubs else None
+    chosen = rng.choice(len(causes), min(edges, len(causes)), False, None if chance is None else chance / chance.sum())
+    hidden = rng.choice(len(early), min(confounders, len(early)), replace=False)
+    direct = zip(order[causes[chosen]], order[effects[chosen]], strict=True)
+    return CausalGraph.of(size, direct, zip(early[hidden], late[hidden], strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """x = x @ effects + e, where e has the covariance `noise`. `effects[a, b]` belongs to a --> b."""
+
+    effects: Floats
+    noise: Floats
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, graph: CausalGraph) -> "LinearModel":
+        def strengths(count: int) -> Floats:
+            return rng.uniform(0.3, 0.9, count) * rng.choice([-1, 1], count)
+
+        effects = np.zeros(graph.direct.shape)
+        effects[graph.direct] = strengths(int(graph.direct.sum()))
+        if graph.is_cyclic():
+            effects *= min(1, MOST_FEEDBACK / np.abs(np.linalg.eigvals(np.abs(effects))).max())
+        noise = np.diag(rng.uniform(0.5, 1.5, len(graph)))
+        for pair in np.argwhere(np.triu(graph.confounded)):
+            loadings = strengths(2)
+            noise[np.ix_(pair, pair)] += np.outer(loadings, loadings)
+        return cls(effects, noise)
+
+    def covariance(self, intervened: Collection[int] = ()) -> Floats:
+        mixing = self._mixing(intervened)
+        return mixing.T @ mixing
+
+    def sample(self, rng: np.random.Generator, rows: int, intervened: Collection[int] = ()) -> Floats:
+        return rng.standard_normal((rows, len(self.effects))) @ self._mixing(intervened)
+
+    def _mixing(self, intervened: Collection[int]) -> Floats:
+        """Turns independent standard normals into the variables. Each intervened one is itself standard normal."""
+        targets, effects, noise = list(intervened), self.effects.copy(), self.noise.copy()
+        effects[:, targets] = noise[:, targets] = noise[targets] = 0
+        noise[targets, targets] = 1
+        return np.linalg.solve((np.eye(len(effects)) - effects).T, np.linalg.cholesky(noise)).T
+
+
+@dataclass(frozen=True, eq=False)
+class DiscreteModel:
+    """An acyclic model in which each cause, observed or hidden, adds a table of logits to its effect."""
+
+    graph: CausalGraph
+    levels: int
+    logits: dict[tuple[int, int], Floats]  # by (cause, effect); hidden causes are numbered after the variables
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, graph: CausalGraph, levels: int) -> "DiscreteModel":
+        pairs = np.argwhere(np.triu(graph.confounded)).tolist()
+        hidden = [(len(graph) + number, effect) for number, pair in enumerate(pairs) for effect in pair]
+        links = [(a, b) for a, b in np.argwhere(graph.direct).tolist()] + hidden
+        return cls(graph, levels, {link: rng.normal(0, 1, (levels, levels)) for link in links})
+
+    def sample(self, rng: np.random.Generator, rows: int, intervened: Collection[int] = ()) -> Floats:
+        causes: dict[int, list[int]] = {node: [] for node in range(len(self.graph))}
+        for cause, effect in self.logits:
+            if effect not in intervened:
+                causes[effect].append(cause)
+        values: dict[int, np.ndarray] = {}
+        for node in TopologicalSorter(causes).static_order():
+            logits = sum(self.logits[cause, node][values[cause]] for cause in causes.get(node, ()))
+            values[node] = (logits + rng.gumbel(size=(rows, self.levels))).argmax(axis=1)
+        return np.column_stack([values[node] for node in range(len(self.graph))]).astype(float)

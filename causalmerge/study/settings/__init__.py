@@ -1,0 +1,37 @@
+"""Everything in a spec that tunes a command. Each field is a key of the spec, and its default is the spec's."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from causalmerge.records import About, From, Relation, Status, To
+from causalmerge.study.settings.constraints import IntegrationSettings, SatSearchSettings
+from causalmerge.study.settings.independence import FciSettings, IndependenceSettings, PcSettings, PoolTestSettings
+from causalmerge.study.settings.linear import LininfSettings, SuggestSettings
+from causalmerge.study.settings.scores import GiesSettings
+
+
+@dataclass(frozen=True)
+class Expectation:
+    source: From
+    target: To
+    relation: Relation = "direct"
+    status: Status = "present"
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: Annotated[int, About("Seed of every random choice", least=0)] = 0
+    jobs: Annotated[int | None, About("Workers for resamples; all cores by default", least=1)] = None
+    time_limit: Annotated[float | None, About("Seconds after which a search stops", least=0, strict=True)] = None
+    bootstrap: Annotated[int, About("Resamples for edge frequencies", least=0, most=100_000)] = 0
+    expect: Annotated[tuple[Expectation, ...], About("Rows that must hold, or the exit status is 4")] = ()
+    test: IndependenceSettings = field(default_factory=IndependenceSettings)
+    pool_test: Annotated[PoolTestSettings, About(key="pool-test")] = field(default_factory=PoolTestSettings)
+    pc: PcSettings = field(default_factory=PcSettings)
+    fci: FciSettings = field(default_factory=FciSettings)
+    ion: IntegrationSettings = field(default_factory=IntegrationSettings)
+    iod: IntegrationSettings = field(default_factory=IntegrationSettings)
+    gies: GiesSettings = field(default_factory=GiesSettings)
+    sat_search: Annotated[SatSearchSettings, About(key="sat-search")] = field(default_factory=SatSearchSettings)
+    lininf: LininfSettings = field(default_factory=LininfSettings)
+    suggest: SuggestSettings = field(default_factory=SuggestSettings)
