@@ -1,0 +1,116 @@
+"""Equivalence classes of DAGs: Meek's rules, a class's members, and the (interventional) essential graph."""
+
+import heapq
+from collections import deque
+from collections.abc import Collection, Container, Iterable, Sequence
+from itertools import combinations
+
+from causalmerge.graphs.marked import ARROW, TAIL, MarkedGraph
+
+Triple = tuple[int, int, int]
+
+
+def parents(graph: MarkedGraph, node: int) -> list[int]:
+    return [other for other, mark in graph.marks[node].items() if mark == TAIL and graph.marks[other][node] == ARROW]
+
+
+def undirected(graph: MarkedGraph, node: int) -> list[int]:
+    return [other for other, mark in graph.marks[node].items() if mark == TAIL and graph.marks[other][node] == TAIL]
+
+
+def directed(graph: MarkedGraph, a: int, b: int) -> bool:
+    return graph.marks[a].get(b) == ARROW and graph.marks[b][a] == TAIL
+
+
+def dag_of(parent_sets: Sequence[Iterable[int]]) -> MarkedGraph:
+    return MarkedGraph.of(len(parent_sets), ((a, "-->", b) for b, causes in enumerate(parent_sets) for a in causes))
+
+
+def compelled(graph: MarkedGraph, a: int, b: int, ambiguous: Container[Triple] = ()) -> bool:
+    """Whether one of Meek's four rules turns a --- b into a --> b.
+
+    The rules take an unshielded triple for a non-collider unless `ambiguous` holds it, as (end, middle, end) in
+    either order.
+    """
+
+    def non_collider(c: int, d: int) -> bool:
+        return not graph.adjacent(c, d) and (c, a, d) not in ambiguous and (d, a, c) not in ambiguous
+
+    if any(non_collider(c, b) for c in parents(graph, a)):  # R1: c --> a --- b
+        return True
+    causes = [c for c in parents(graph, b) if graph.adjacent(a, c)]
+    if any(directed(graph, a, c) for c in causes):  # R2: a --> c --> b
+        return True
+    beside = [c for c in causes if graph.edge(a, c) == "---"]
+    if any(non_collider(c, d) for c, d in combinations(beside, 2)):  # R3: a --- c --> b <-- d --- a
+        return True
+    return any(  # R4: a --- d --> c --> b
+        graph.adjacent(a, d) and graph.edge(a, d) == "---" and non_collider(d, b)
+        for c in causes
+        for d in parents(graph, c)
+    )
+
+
+def apply_meek(graph: MarkedGraph, ambiguous: Container[Triple] = ()) -> None:
+    """Direct, in place, every `---` edge that the rules compel. Edges of other types are left alone."""
+    waiting = deque(range(len(graph)))
+    queued = set(waiting)
+    while waiting:
+        a = waiting.popleft()
+        queued.remove(a)
+        for b in sorted(undirected(graph, a)):
+            if compelled(graph, a, b, ambiguous):
+                graph.join(a, "-->", b)
+                # A rule that uses the new arrow directs an edge out of its head or out of a neighbour of its head.
+                woken = sorted({b, *graph.neighbours(b)} - queued)
+                waiting.extend(woken)
+                queued.update(woken)
+
+
+def consistent_extension(graph: MarkedGraph) -> MarkedGraph | None:
+    """A DAG with the graph's skeleton, arrows and unshielded colliders, if there is one (Dor and Tarsi, 1992)."""
+    rest, dag = graph.copy(), MarkedGraph.of(len(graph))
+    waiting = [-node for node in reversed(range(len(graph)))]  # a heap, last node first
+    queued, left = set(range(len(graph))), len(graph)
+    while waiting:
+        node = -heapq.heappop(waiting)
+        queued.remove(node)
+        if _can_be_sink(rest, node):
+            left -= 1
+            for other in list(rest.neighbours(node)):
+                dag.join(other, "-->", node)
+                rest.remove(other, node)
+                if other not in queued:
+                    queued.add(other)
+                    heapq.heappush(waiting, -other)
+    return None if left else dag
+
+
+def _can_be_sink(graph: MarkedGraph, node: int) -> bool:
+    around = graph.neighbours(node)
+    return ARROW not in graph.marks[node].values() and all(
+        around - graph.neighbours(other) == {other} for other in undirected(graph, node)
+    )
+
+
+def essential_graph(
+    dag: MarkedGraph, targets: Iterable[Collection[int]] = (), known: Iterable[tuple[int, int]] = ()
+) -> MarkedGraph:
+    """What the DAGs share that the experiments cannot tell from this one (Hauser and Bühlmann, 2012).
+
+    `targets` holds the intervention set of each experiment; without any this is the CPDAG. `known` lists arrows of
+    the DAG that are known by other means.
+    """
+    experiments: list[set[int]] = [set() for _ in dag.marks]
+    for number, target in enumerate(targets):
+        for node in target:
+            experiments[node].add(number)
+    graph, fixed = dag.copy(), set(known)
+    for b in range(len(dag)):
+        causes = set(parents(dag, b))
+        for a in causes:
+            in_collider = len(causes & dag.neighbours(a)) < len(causes) - 1
+            if not (in_collider or experiments[a] != experiments[b] or (a, b) in fixed):
+                graph.join(a, "---", b)
+    apply_meek(graph)
+    return graph
