@@ -18,6 +18,7 @@ from causalmerge.study.sources import Source
 class Variable:
     name: Name
     levels: tuple[str, ...] | None = None  # None where the variable is continuous
+    declared: bool = False  # the spec states the type, so it was not inferred
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Dataset:
     shifted: frozenset[int] = frozenset()  # the mechanism differs here but keeps its causes
     file: str | None = None  # relative to the spec
     digest: str | None = None
+    efficiency: float = 1.0  # what a row is worth: below 1 where rows are autocorrelated or repeated
 
 
 @dataclass(frozen=True, eq=False)
