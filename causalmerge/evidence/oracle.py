@@ -1,0 +1,86 @@
+"""Independence in infinite data, read off a graph by separation."""
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats, Ints, Words
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.graphs.pag import mag_of
+from causalmerge.graphs.separation import (
+    ANCHOR,
+    GIVEN,
+    OPTIONAL,
+    ROLES,
+    SOURCE,
+    bits,
+    edge_list,
+    lanes_of,
+    packed,
+    reach,
+)
+from causalmerge.study.model import Dataset
+from causalmerge.study.sources import Oracle
+
+CELLS_AT_ONCE = 1 << 22  # lanes times nodes
+
+
+class GraphOracle:
+    """Answers for one dataset whose source is a graph. Only `log_p` speaks in study positions; the rest in columns."""
+
+    def __init__(self, dataset: Dataset, sigma: bool = False) -> None:
+        assert isinstance(dataset.source, Oracle)
+        graph = dataset.source.graph
+        graph, selection = _causal(mag_of(graph)) if isinstance(graph, MarkedGraph) else (graph, [])
+        self._measured = np.array(dataset.measured)
+        self._graph, self._edges, self._sigma = graph, edge_list(graph), sigma
+        self._cut, self._always_given = np.zeros((2, len(graph)), bool)
+        self._cut[self._measured.searchsorted(sorted(dataset.intervened))] = True
+        self._always_given[self._measured.searchsorted(sorted(dataset.held))] = True
+        self._always_given[selection] = True
+
+    def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        """0 where x[i] and y[i, j] are separated by given[i], -inf where not, and NaN where one is not measured."""
+        usable = self._measured[~self._always_given[: len(self._measured)]]
+        testable = np.isin(y, usable) & (np.isin(x, usable) & np.isin(given, self._measured).all(axis=1))[:, None]
+        x, y, given = (self._measured.searchsorted(a).clip(max=len(self._measured) - 1) for a in (x, y, given))
+        connected = np.empty(y.shape, bool)
+        step = max(CELLS_AT_ONCE // len(self._graph), 64)
+        for first in range(0, len(x), step):
+            part = slice(first, first + step)
+            lane = np.arange(len(x[part]))[:, None]
+            sets = np.zeros((len(lane), ROLES, len(self._measured)), bool)
+            sets[lane, SOURCE, x[part, None]] = sets[lane, GIVEN, given[part]] = True
+            connected[part] = bits(self.reach(packed(sets)), lane, y[part])
+        return np.where(testable, np.where(connected, -np.inf, 0.0), np.nan)
+
+    def reach(self, sets: Words) -> Words:
+        """The measured variables that each lane's source is connected to."""
+        full = np.zeros((len(sets), ROLES, len(self._graph)), np.uint64)
+        full[:, :, : len(self._measured)] = sets
+        full[:, GIVEN, self._always_given] = ~np.uint64(0)
+        full[:, ANCHOR, self._always_given] = ~np.uint64(0)
+        return reach(self._edges, lanes_of([(self._cut, full)], self._sigma))[:, : len(self._measured)]
+
+    def separating_sets(self, x: Ints, y: Ints) -> tuple[Bools, Bools]:
+        """Whether some set of measured variables separates each pair and, as a row of flags, a minimal one."""
+        lane = np.arange(len(x))
+        sets = np.zeros((len(x), ROLES, len(self._measured)), bool)
+        sets[:, OPTIONAL] = ~self._always_given[: len(self._measured)]
+        sets[lane, OPTIONAL, x] = sets[lane, OPTIONAL, y] = False
+        sets[lane, SOURCE, x] = sets[lane, ANCHOR, x] = sets[lane, ANCHOR, y] = True
+        words, candidates = packed(sets), sets[:, OPTIONAL]
+        separable = ~bits(self.reach(words), lane, y)
+        for column in range(len(self._measured)):
+            words[:, OPTIONAL, column] = 0
+            candidates[:, column] &= separable & bits(self.reach(words), lane, y)
+            words[:, OPTIONAL, column] = packed(candidates[:, column])
+        return separable, candidates
+
+
+def _causal(mag: MarkedGraph) -> tuple[CausalGraph, list[int]]:
+    """A causal graph with the separations of the MAG. Each undirected edge becomes a selected common effect."""
+    direct = [(a, b) for a, edge, b in mag.edges() if edge == "-->"]
+    confounded = [(a, b) for a, edge, b in mag.edges() if edge == "<->"]
+    selected = dict(enumerate(((a, b) for a, edge, b in mag.edges() if edge == "---"), len(mag)))
+    direct += [(end, node) for node, ends in selected.items() for end in ends]
+    return CausalGraph.of(len(mag) + len(selected), direct, confounded), list(selected)

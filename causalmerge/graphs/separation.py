@@ -1,0 +1,149 @@
+"""d- and sigma-separation in causal graphs, for many conditioning sets at once.
+
+Each (source, conditioning set, intervention set) has one bit lane. A node keeps two words, "reached by an arrowhead"
+and "reached by a tail", and the rules for extending a walk run over all lanes until nothing changes.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from causalmerge.arrays import Bools, Ints, Words
+from causalmerge.graphs.causal import CausalGraph
+
+DIRECT, CONFOUNDER, IN_LOOP = 0, 1, 2  # kinds of edge; a graph is an array of rows (a, b, kind)
+
+# The planes of `Lanes.sets`, each of which says in which lanes a node has that role.
+SOURCE = 0  # walks start here
+CAUSE = 1  # only directed paths start here
+GIVEN = 2
+OPTIONAL = 3  # given just where it is an ancestor of an anchor: if any choice of these separates, that one does
+ANCHOR = 4  # the two ends and the given nodes of a lane that has optional ones
+ROLES = 5
+
+
+class Lanes(NamedTuple):
+    sets: Words  # [word, role, node]
+    experiment: Ints  # [word]: its row of `cut`
+    cut: Bools  # [experiment, node]: intervened on
+    sigma: bool
+
+
+def packed(flags: Bools) -> Words:
+    """Turn the first axis from lanes into words."""
+    words = -(-len(flags) // 64)
+    padded = np.zeros((*flags.shape[1:], words * 64), bool)
+    padded[..., : len(flags)] = np.moveaxis(flags, 0, -1)
+    return np.ascontiguousarray(np.moveaxis(np.packbits(padded, axis=-1, bitorder="little").view("<u8"), -1, 0))
+
+
+def bits(words: Words, lane: Ints, node: Ints) -> Bools:
+    return (words[lane >> 6, node] >> (lane & 63).astype(np.uint64)) & np.uint64(1) == 1
+
+
+def lanes_of(experiments: Sequence[tuple[Bools, Words]], sigma: bool = False) -> Lanes:
+    """Lanes from pairs of an intervention set and the packed sets that are asked under it."""
+    counts = [len(sets) for _, sets in experiments]
+    sets = np.concatenate([sets for _, sets in experiments])
+    return Lanes(sets, np.repeat(np.arange(len(counts)), counts), np.array([cut for cut, _ in experiments]), sigma)
+
+
+def edge_list(graph: CausalGraph) -> Ints:
+    return np.ascontiguousarray(np.argwhere(np.stack([graph.direct, np.triu(graph.confounded)], axis=-1)))
+
+
+def reach(edges: Ints, lanes: Lanes) -> Words:
+    """`[word, node]` has the bits of the lanes whose source is connected to the node."""
+    reached = np.empty((len(lanes.sets), lanes.cut.shape[1]), np.uint64)
+    _reach_all(edges, lanes, reached)
+    return reached
+
+
+@njit(cache=True)
+def _reach_all(edges: Ints, lanes: Lanes, reached: Words) -> None:
+    live, state = np.empty_like(edges), np.empty((3, reached.shape[1]), np.uint64)
+    present, count = np.ones(len(edges), np.bool_), 0
+    for word, experiment in enumerate(lanes.experiment):
+        if word == 0 or experiment != lanes.experiment[word - 1]:
+            count = manipulate(edges, present, lanes.cut[experiment], lanes.sigma, live, state)
+        walk(live, count, lanes.sets, word, state, reached)
+
+
+@njit(cache=True, _nrt=False)
+def manipulate(edges: Ints, present: Bools, cut: Bools, sigma: bool, live: Ints, state: Words) -> int:
+    """Put in `live` the present edges that the intervention leaves, and count them."""
+    count = 0
+    for edge in range(len(edges)):
+        if present[edge]:
+            a, b, kind = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+            if not (cut[b] or (kind == CONFOUNDER and cut[a])):
+                live[count, 0], live[count, 1], live[count, 2] = a, b, kind
+                count += 1
+    for first in range(0, len(cut) if sigma else 0, 64):
+        descendants = state[0]
+        for node in range(len(cut)):
+            descendants[node] = np.uint64(0 <= node - first < 64) << np.uint64((node - first) & 63)
+        _spread_to_ancestors(live, count, descendants)
+        for edge in range(count):
+            a, b, kind = live[edge, 0], live[edge, 1], live[edge, 2]
+            if kind == DIRECT and 0 <= a - first < 64 and descendants[b] >> np.uint64(a - first) & np.uint64(1):
+                live[edge, 2] = IN_LOOP
+    return count
+
+
+@njit(cache=True, _nrt=False)
+def _spread_to_ancestors(live: Ints, count: int, marks: Words) -> None:
+    new = np.uint64(1)
+    while new:
+        new = np.uint64(0)
+        for edge in range(count):
+            if live[edge, 2] != CONFOUNDER:
+                a, b = np.uint64(live[edge, 0]), np.uint64(live[edge, 1])
+                new |= marks[b] & ~marks[a]
+                marks[a] |= marks[b]
+
+
+@njit(cache=True, _nrt=False)
+def walk(live: Ints, count: int, sets: Words, word: int, state: Words, reached: Words) -> None:
+    """Fill `reached[word]`. A walk goes on through a collider that is given and a non-collider that is not."""
+    head, tail, given = state[0], state[1], state[2]
+    anchored = np.uint64(0)
+    for node in range(len(given)):
+        given[node] = sets[word, ANCHOR, node]
+        anchored |= given[node]
+    if anchored:
+        _spread_to_ancestors(live, count, given)
+    for node in range(len(given)):
+        head[node], tail[node] = sets[word, CAUSE, node], sets[word, SOURCE, node]
+        given[node] = given[node] & sets[word, OPTIONAL, node] | sets[word, GIVEN, node]
+    new, edge, step = np.uint64(1), 0, 1
+    while new:
+        new = np.uint64(0)
+        for _ in range(count):
+            # Unsigned indices spare the check for negative ones.
+            row = np.uint64(edge)
+            a, b, kind = np.uint64(live[row, 0]), np.uint64(live[row, 1]), live[row, 2]
+            head_a, tail_a, given_a, head_b, given_b = head[a], tail[a], given[a], head[b], given[b]
+            back = head_b & given_b | tail[b] & ~given_b
+            if kind == DIRECT:
+                forth = (head_a | tail_a) & ~given_a
+                back |= forth & given_b
+                new |= back & ~tail_a
+                tail[a] = tail_a | back
+            elif kind == CONFOUNDER:
+                forth = (head_a | back) & given_a | tail_a & ~given_a
+                back |= forth & given_b
+                new |= back & ~head_a
+                head[a] = head_a | back
+            else:  # under sigma-separation a given node does not block along an edge of its own loop
+                forth = head_a | tail_a & ~given_a
+                new |= back & ~tail_a | back & given_a & ~head_a
+                head[a], tail[a] = head_a | back & given_a, tail_a | back
+            new |= forth & ~head_b
+            head[b] = head_b | forth
+            edge += step
+        edge, step = edge - step, -step  # sweeping to and fro halves the number of sweeps
+    for node in range(len(given)):
+        reached[word, node] = head[node] | tail[node]
