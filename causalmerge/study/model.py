@@ -32,6 +32,7 @@ class Dataset:
     file: str | None = None  # relative to the spec
     digest: str | None = None
     efficiency: float = 1.0  # what a row is worth: below 1 where rows are autocorrelated or repeated
+    transforms: tuple[str, ...] = ()  # already applied to each measured variable; empty where there are none
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,41 @@
+"""What the text of one cell stands for: a number, a missing value or a word."""
+
+import math
+import re
+
+MISSING = frozenset(
+    ("", "?", "*", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "<NA>", "NULL", "null", "\\N")
+) | {"#N/A", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!"}
+DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", "None"))  # missing among numbers, levels among words
+
+
+def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+"
+    return re.compile(
+        rf"[-+]?(?:(?:(?:{whole})(?:{decimal}\d*)?|{decimal}\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I | re.A
+    )
+
+
+_SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBER = {".": _pattern(r"\.", "," + _SPACERS), ",": _pattern(",", "." + _SPACERS)}
+_PLAIN = {".": str.maketrans("", "", "," + _SPACERS), ",": str.maketrans(",", ".", "." + _SPACERS)}
+
+
+def number_in(cell: str, decimal: str = ".") -> float | None:
+    """NaN for a missing cell, and None for a word."""
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if cell in MISSING:
+        return math.nan
+    return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+
+
+def is_number(cell: str, missing: bool = False) -> bool:
+    """Under either decimal mark. `missing` is the answer for a missing cell."""
+    if cell.strip() in MISSING:
+        return missing
+    return number_in(cell) is not None or number_in(cell, ",") is not None
+
+
+def label_of(number: float) -> str:
+    """The one spelling of a number as a level, so that 1.0 is 1."""
+    return str(int(number)) if number.is_integer() else repr(number)

@@ -1,0 +1,107 @@
+"""Names as people spell them: what counts as the same name, and what is probably a slip."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import combinations, islice
+
+from causalmerge.errors import InputError
+
+
+class Mention(str):
+    """Text that remembers where the user wrote it."""
+
+    where = "The spec"
+
+    @classmethod
+    def at(cls, where: str, text: str) -> "Mention":
+        mention = cls(text)
+        mention.where = where
+        return mention
+
+
+def place(text: str) -> str:
+    return getattr(text, "where", Mention.where)
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def fold(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def letters(name: str) -> str:
+    """The name without case, accents, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def hint(word: str, choices: Collection[str]) -> str:
+    """The mend for a word that is none of the choices."""
+    folded = {fold(choice): choice for choice in choices}
+    if near := difflib.get_close_matches(fold(word)[:100], folded, 1):
+        return f"Did you mean {quoted(folded[near[0]])}?"
+    return f"Choose from: {listed(choices, 25)}." if choices else ""
+
+
+class Names:
+    """Finds a name whatever its case and spacing, unless two names differ only so."""
+
+    def __init__(self, names: Iterable[str], kind: str) -> None:
+        self.kind = kind
+        self._exact = {name: name for name in names}
+        counts = Counter(map(fold, self._exact))
+        self._folded = {key: name for name in self._exact if counts[key := fold(name)] == 1}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._exact)
+
+    def get(self, name: str) -> str | None:
+        return self._exact.get(name) or self._exact.get(tidy(name)) or self._folded.get(fold(name))
+
+    def __getitem__(self, name: str) -> str:
+        if found := self.get(name):
+            return found
+        several = "," in name and all(self.get(part) for part in name.split(","))
+        mend = f"Write a list in brackets: [{name}]." if several else hint(name, self._exact)
+        raise InputError(f"{place(name)}: {quoted(name)} is not {self.kind}. {mend}".rstrip())
+
+
+def common_spellings(headers: Collection[Collection[str]]) -> dict[str, str]:
+    """Map each name to the most frequent of those that differ from it only in case.
+
+    A file that holds both `p` and `P` shows that they are two variables, so those stay apart.
+    """
+    counts = Counter(name for header in headers for name in header)
+    groups = defaultdict(list)
+    for name in sorted(counts):
+        groups[fold(name)].append(name)
+    spellings = {}
+    for group in groups.values():
+        apart = len(group) > 1 and any(sum(name in header for name in group) > 1 for header in headers)
+        spellings |= {name: name if apart else max(group, key=counts.__getitem__) for name in group}
+    return spellings
+
+
+def near_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+    """Pairs that differ only in punctuation or by one slip of a letter. Other digits mean another variable."""
+    groups = defaultdict(list)
+    for name in sorted(set(names)):
+        bare, digits = letters(name)[:60], tuple(run.lstrip("0") for run in re.findall(r"\d+", name))
+        stem = re.sub(r"\d", "", bare)
+        slips = {stem[:cut] + stem[cut + 1 :] for cut in range(len(stem))} if len(stem) > 3 else set()
+        for key in {stem} | slips:
+            groups[key, digits].append(name)
+    return sorted({pair for group in groups.values() for pair in islice(combinations(group, 2), 20)})
