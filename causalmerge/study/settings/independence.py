@@ -5,6 +5,11 @@ from typing import Annotated, Literal
 
 from causalmerge.records import About, Name
 
+Depth = Annotated[int | None, About("Most variables in a conditioning set", least=0)]
+ListMarginal = Annotated[
+    bool | None, About("List the pairs that the empty set separates; by default up to 60 variables")
+]
+
 
 @dataclass(frozen=True)
 class IndependenceSettings:
@@ -12,6 +17,8 @@ class IndependenceSettings:
     pooling: Annotated[
         Literal["fisher", "stouffer", "tippett", "mudholkar-george"], About("How the datasets' p-values combine")
     ] = "fisher"
+    discrete: Annotated[Literal["g-squared", "chi-squared"], About("The test among discrete variables")] = "g-squared"
+    ranks: Annotated[bool, About("Test continuous variables by the normal scores of their ranks")] = False
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,12 @@ class PoolTestSettings:
 @dataclass(frozen=True)
 class PcSettings:
     search: Annotated[Literal["stable", "sgs"], About("PC-stable, or the exhaustive SGS/IC search")] = "stable"
+    depth: Depth = None
+    list_marginal: ListMarginal = None
 
 
 @dataclass(frozen=True)
 class FciSettings:
     selection_bias: Annotated[bool, About("Allow that the rows were selected on the variables")] = False
+    depth: Depth = None
+    list_marginal: ListMarginal = None

@@ -1,0 +1,197 @@
+"""The adjacency search: remove each edge that some set of its ends' neighbours separates (PC-stable).
+
+Sets of one size are drawn from the neighbours as they stood before that size, so the order of the variables does not
+matter. They are tried in rounds, strongest neighbours first, and an edge that has fallen is not tested again.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from causalmerge import progress
+from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.skeleton import Skeleton, pair
+from causalmerge.evidence.pooled import IndependenceTest
+from causalmerge.evidence.table import distinct
+
+MOST_SETS = 3500  # of one size at one node; all the sets of 14 neighbours fit
+TESTS_AT_ONCE = 1 << 17
+FIRST_ROUND, GROWTH = 2, 6
+SMALL_BATCH = 1500  # tests that cost about as much as one more call
+
+
+def search_adjacencies(
+    test: IndependenceTest,
+    variables: Sequence[int],
+    alpha: float,
+    *,
+    required: Bools | None = None,
+    depth: int | None = None,
+    exhaustive: bool = False,
+    deadline: Deadline | None = None,
+) -> Skeleton:
+    """`required` edges stay untested. An `exhaustive` search draws its sets from all variables, as SGS does."""
+    skeleton, deadline = Skeleton(test, variables, alpha), deadline or Deadline()
+    removable = skeleton.adjacent.copy() if required is None else skeleton.adjacent & ~required
+    _test_marginally(skeleton, removable)
+    active = np.ones(len(skeleton), bool)
+    for size in range(1, len(skeleton) - 1):
+        level = _Level(skeleton, removable, size, exhaustive, active)
+        active = level.counts > 0
+        if not active.any():
+            break
+        if (depth is not None and size > depth) or not level.run(deadline):
+            skeleton.unfinished |= active
+            break
+        # Where not even the sets of possible causes can be listed, go on only while that removes edges.
+        active &= ~skeleton.unfinished | (skeleton.adjacent.sum(axis=1) < level.degrees)
+    return skeleton
+
+
+def _test_marginally(skeleton: Skeleton, removable: Bools) -> None:
+    size = len(skeleton)
+    step = max(min(TESTS_AT_ONCE // max(size, 1), size // 4), 64)
+    with progress.task("Testing pairs", size) as advance:
+        for first in range(0, size - 1, step):
+            block = np.s_[first : first + step, first + 1 :]
+            x = np.arange(first, min(first + step, size))
+            y = np.maximum(np.arange(first + 1, size)[:, None], x).T
+            log_p = skeleton.ask(x, y, np.empty((len(x), 0), np.int64))
+            for a, b in np.argwhere(np.isnan(log_p) & (y != x[:, None]) & removable[block]).tolist():
+                skeleton.untestable[first + a, first + 1 + b] = ()
+            for matrix in (skeleton.log_p, skeleton.log_p.T):
+                np.fmax(matrix[block], log_p, out=matrix[block])
+            advance(len(x))
+    skeleton.adjacent &= ~(removable & (skeleton.log_p > skeleton.log_alpha))
+
+
+class _Level:
+    """The tests given `size` variables. An arc is an edge as seen from one end, and a node's arcs lie together."""
+
+    def __init__(self, skeleton: Skeleton, removable: Bools, size: int, exhaustive: bool, active: Bools) -> None:
+        self._skeleton, self._size = skeleton, size
+        tails, heads = np.nonzero(~np.eye(len(skeleton), dtype=bool) if exhaustive else skeleton.adjacent)
+        order = np.lexsort((skeleton.log_p[tails, heads], tails))
+        self._tails, self._heads = tails[order], heads[order]
+        self._open = removable[self._tails, self._heads]
+        self.degrees = np.bincount(tails, minlength=len(skeleton))
+        self._first_arcs = self.degrees.cumsum() - self.degrees
+        self._choose_sets(active & (self.degrees > size), math.inf if exhaustive or size == 1 else MOST_SETS)
+
+    def _choose_sets(self, active: Bools, most: float) -> None:
+        """A node's sets are `counts` rows of `_sets` from `_first_sets` on, as positions among its arcs."""
+        subsets = np.array([min(math.comb(n, self._size), 1 << 40) for n in range(self.degrees.max() + 1)])
+        self._skeleton.crowded |= active & (subsets[self.degrees] > most)
+        plain = active & ~self._skeleton.crowded
+        self.counts, self._first_sets = np.where(plain, subsets[self.degrees], 0), np.zeros_like(self.degrees)
+        tables = [_subsets(int(self.degrees[plain].max(initial=0)), self._size)]
+        filled = len(tables[0])
+        for node in np.flatnonzero(active & ~plain).tolist():
+            sets, whole = _cliques(self._may_both_cause(node), self._size, MOST_SETS)
+            self._skeleton.unfinished[node] |= not whole
+            self.counts[node], self._first_sets[node], filled = len(sets), filled, filled + len(sets)
+            tables.append(sets)
+        self._sets = np.concatenate(tables)
+
+    def _may_both_cause(self, node: int) -> Bools:
+        """Of two variables that are not adjacent, one is separated from the other by variables that point into it.
+
+        Two that point into the same node are dependent given that node, whatever else is given.
+        """
+        skeleton, first = self._skeleton, self._first_arcs[node]
+        around = self._heads[first : first + self.degrees[node]]
+        later = around[np.maximum.outer(np.arange(len(around)), np.arange(len(around)))]
+        possible = np.triu(~(skeleton.ask(around, later, np.full((len(around), 1), node)) > skeleton.log_alpha), 1)
+        nodes = around.tolist()
+        for i, j in np.argwhere(possible).tolist():
+            possible[i, j] = node not in skeleton.separating_set(nodes[i], nodes[j])
+        return possible | skeleton.adjacent[np.ix_(around, around)]
+
+    def run(self, deadline: Deadline) -> bool:
+        """Whether the level ended in time."""
+        low, high = 0, FIRST_ROUND
+        with progress.task(f"Testing sets of {self._size}", int(self.counts.sum())) as advance:
+            while (counts := self.counts.clip(low, high) - low).any():
+                found = []
+                for nodes, arcs in self._batches(counts):
+                    if deadline.passed:
+                        self._skeleton.timed_out = True
+                        break
+                    found.append(self._test(nodes, arcs, low, counts[nodes]))
+                if found:
+                    self._remove(*map(np.concatenate, zip(*found, strict=True)))
+                if self._skeleton.timed_out:
+                    return False
+                advance(int(counts.sum()))
+                low, high = high, min(high * GROWTH, high + max(TESTS_AT_ONCE // int(self.degrees.max()), 1))
+        return True
+
+    def _batches(self, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """Nodes with about equally many arcs left to test, and those arcs in columns padded with -1."""
+        self._open &= self._skeleton.adjacent[self._tails, self._heads]
+        arcs = np.flatnonzero(self._open)
+        widths = np.bincount(self._tails[arcs], minlength=len(counts))
+        firsts = widths.cumsum() - widths
+        nodes = np.flatnonzero(counts * widths)
+        nodes = nodes[np.argsort(-widths[nodes], kind="stable")]
+        while len(nodes):
+            width = widths[nodes[0]]
+            tests, padding = (counts[nodes] * width).cumsum(), (counts[nodes] * (width - widths[nodes])).cumsum()
+            end = max(np.count_nonzero((tests <= TESTS_AT_ONCE) & (padding <= SMALL_BATCH)), 1)
+            batch, nodes, place = nodes[:end], nodes[end:], np.arange(width)[:, None]
+            yield batch, np.where(place < widths[batch], arcs.take(firsts[batch] + place, mode="clip"), -1)
+
+    def _test(self, nodes: Ints, arcs: Ints, low: int, counts: Ints) -> tuple[Ints, Floats, Ints]:
+        """The arcs that `counts` more sets of their nodes separate, each with its highest p-value and that set."""
+        skeleton, starts = self._skeleton, counts.cumsum() - counts
+        sets = self._sets[np.arange(counts.sum()) + (self._first_sets[nodes] + low - starts).repeat(counts)]
+        given_arcs = sets.T + self._first_arcs[nodes].repeat(counts)
+        x, given = nodes.repeat(counts), self._heads[given_arcs].T
+        partners = np.where(arcs < 0, nodes, self._heads[arcs])
+        y = partners.repeat(counts, axis=1).T
+        log_p = skeleton.ask(x, y, given)
+        gaps = np.isnan(log_p)
+        if np.count_nonzero(gaps) > (arcs < 0).sum(axis=0) @ counts + np.count_nonzero(self._open[given_arcs]):
+            self._note_untestable(x, y, given, gaps & distinct(x, y, given))
+        highest = np.fmax.reduceat(log_p.T, starts, axis=1)
+        weakest = np.fmax(skeleton.log_p[nodes, partners], highest)
+        skeleton.log_p[nodes, partners] = weakest
+        skeleton.log_p[partners, nodes] = np.fmax(skeleton.log_p[partners, nodes], weakest)
+        place, row = np.nonzero(
+            np.where(highest > skeleton.log_alpha, highest, np.nan).repeat(counts, axis=1) == log_p.T
+        )
+        return arcs[place, starts.searchsorted(row, "right") - 1], log_p[row, place], given[row]
+
+    def _note_untestable(self, x: Ints, y: Ints, given: Ints, untestable: Bools) -> None:
+        rows, places = np.nonzero(untestable)
+        first = np.unique(x[rows] * len(self._skeleton) + y[rows, places], return_index=True)[1]
+        for row, place in zip(rows[first], places[first], strict=True):
+            self._skeleton.untestable.setdefault(pair(int(x[row]), int(y[row, place])), tuple(given[row].tolist()))
+
+    def _remove(self, arcs: Ints, log_p: Floats, given: Ints) -> None:
+        """Of the sets that separate a pair, the one with the highest p-value comes last and stays."""
+        order = np.argsort(log_p, kind="stable")
+        a, b = self._tails[arcs[order]], self._heads[arcs[order]]
+        self._skeleton.adjacent[a, b] = self._skeleton.adjacent[b, a] = False
+        pairs = zip(np.minimum(a, b).tolist(), np.maximum(a, b).tolist(), strict=True)
+        self._skeleton.sets.update(zip(pairs, zip(*np.sort(given[order]).T.tolist(), strict=True), strict=True))
+
+
+@cache
+def _subsets(count: int, size: int) -> Ints:
+    return _cliques(np.ones((count, count), bool), size, None)[0]
+
+
+def _cliques(joined: Bools, size: int, most: int | None) -> tuple[Ints, bool]:
+    """The first `most` cliques of a size, and whether those are all. Those among the first n nodes come first."""
+    onward, cliques, whole = np.triu(joined, 1), np.arange(len(joined))[:, None], True
+    common = onward
+    for _ in range(size - 1):
+        added, extended = np.nonzero(common.T)
+        whole &= most is None or len(added) <= most
+        added, extended = added[:most], extended[:most]
+        cliques, common = np.column_stack([cliques[extended], added]), common[extended] & onward[added]
+    return cliques, whole

@@ -1,0 +1,67 @@
+"""What an adjacency search finds, with the test that it asks. Nodes are positions among the searched variables."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.evidence.pooled import IndependenceTest
+from causalmerge.graphs.marked import Mark, MarkedGraph
+
+Pair = tuple[int, int]
+Nodes = tuple[int, ...]
+
+
+def pair(a: int, b: int) -> Pair:
+    return (a, b) if a < b else (b, a)
+
+
+class Skeleton:
+    """It starts as the complete graph."""
+
+    def __init__(self, test: IndependenceTest, variables: Sequence[int], alpha: float) -> None:
+        size = len(variables)
+        self.variables, self.log_alpha, self._test = np.array(variables, np.int64), math.log(alpha), test
+        self._renumbered = bool((self.variables != np.arange(size)).any())
+        self.adjacent: Bools = ~np.eye(size, dtype=bool)
+        self.log_p: Floats = np.full((size, size), -np.inf)  # of the separating set, or an edge's highest so far
+        self.sets: dict[Pair, Nodes] = {}  # the separating sets that are not empty
+        self.untestable: dict[Pair, Nodes] = {}  # for a pair, a set that could not be tested
+        self.crowded: Bools = np.zeros(size, bool)  # nodes at which only sets of possible causes were tried
+        self.unfinished: Bools = np.zeros(size, bool)  # nodes at which a limit left sets untried
+        self.timed_out = False
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def ask(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        if self._renumbered:
+            x, y, given = self.variables[x], self.variables[y], self.variables[given]
+        return self._test.log_p(x, y, given)
+
+    def ask_each(self, tests: Sequence[tuple[int, int, Nodes]]) -> Floats:
+        """The log p-values of (x, y, given) with sets of any sizes."""
+        log_p, by_size = np.empty(len(tests)), defaultdict(list)
+        for position, (x, y, given) in enumerate(tests):
+            by_size[len(given)].append((position, x, y, *given))
+        for batch in map(np.array, by_size.values()):
+            log_p[batch[:, 0]] = self.ask(batch[:, 1], batch[:, 2:3], batch[:, 3:])[:, 0]
+        return log_p
+
+    def separate(self, a: int, b: int, given: Nodes, log_p: float) -> None:
+        self.adjacent[a, b] = self.adjacent[b, a] = False
+        self.log_p[a, b] = self.log_p[b, a] = log_p
+        if given:
+            self.sets[pair(a, b)] = given
+
+    def separating_set(self, a: int, b: int) -> Nodes:
+        """Of a pair that is not adjacent."""
+        return self.sets.get(pair(a, b), ())
+
+    def graph(self, mark: Mark) -> MarkedGraph:
+        graph = MarkedGraph.of(len(self))
+        for a, b in np.argwhere(self.adjacent).tolist():
+            graph.marks[a][b] = mark
+        return graph

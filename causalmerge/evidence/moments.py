@@ -1,0 +1,89 @@
+"""Continuous columns reduced to what Gaussian tests and scores need. A missing cell is NaN."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.study.sources import Moments
+
+EM_ROUNDS = 200
+EM_TOLERANCE = 1e-6
+EM_RIDGE = 1e-8  # keeps collinear columns invertible
+EM_CELLS_AT_ONCE = 1 << 22
+
+
+def rescaled(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The columns moved into [0, 1], their lows and their spans. No offset or unit can then cost precision."""
+    low = np.fmin.reduce(values, axis=0)
+    span = np.fmax.reduce(values, axis=0) - low
+    scaled = values - low
+    scaled /= np.where(span > 0, span, 1.0)
+    return scaled, low, span
+
+
+def correlation_of(covariance: Floats) -> Floats:
+    """A constant variable gets zeros, on the diagonal too."""
+    spread = np.sqrt(covariance.diagonal().clip(0))
+    inverse = 1 / np.where(spread > 0, spread, np.inf)
+    correlation = covariance * inverse
+    correlation *= inverse[:, None]
+    return correlation
+
+
+def moments_of(values: Floats) -> Moments:
+    """With missing cells these are maximum-likelihood estimates by EM, from every cell that is there."""
+    scaled, low, span = rescaled(values)
+    mean = scaled.mean(axis=0)
+    if np.isnan(mean).any():
+        mean, covariance = _expected_moments(scaled)
+    else:
+        scaled -= mean
+        covariance = scaled.T @ scaled / len(values)
+    covariance *= np.outer(span, span * (len(values) / max(len(values) - 1, 1)))
+    return Moments(len(values), covariance, low + mean * span)
+
+
+def _expected_moments(values: Floats) -> tuple[Floats, Floats]:
+    (rows, size), missing = values.shape, np.isnan(values)
+    mean = np.nanmean(values, axis=0)
+    centred = np.where(missing, 0.0, values - mean)
+    variance = np.nanvar(values, axis=0)
+    variance[variance == 0] = 1  # any positive number serves a constant, whose span of 0 undoes it
+    covariance, gaps = np.diag(variance), list(_gaps(missing))
+    for _ in range(EM_ROUNDS):
+        precision = np.linalg.inv(covariance + np.diag(EM_RIDGE * variance))
+        centred[missing] = 0
+        pull, doubt = centred @ precision, np.zeros(size * size)
+        for row, columns in gaps:
+            cells = columns[:, :, None] * size + columns[:, None, :]
+            residual = np.linalg.inv(precision.take(cells))
+            centred[row, columns] = -np.einsum("rij,rj->ri", residual, pull[row, columns])
+            doubt += np.bincount(cells.ravel(), residual.ravel(), size * size)
+        shift = centred.mean(axis=0)
+        mean, centred = mean + shift, centred - shift
+        previous, covariance = covariance, (centred.T @ centred + doubt.reshape(size, size)) / rows
+        if (np.abs(covariance - previous) <= EM_TOLERANCE * np.sqrt(np.outer(variance, variance))).all():
+            break
+    return mean, covariance
+
+
+def _gaps(missing: Bools) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of rows that lack equally many cells, as a column of row numbers and the columns that they lack."""
+    counts = missing.sum(axis=1)
+    for count in np.unique(counts[counts > 0]).tolist():
+        rows = np.flatnonzero(counts == count)
+        for part in np.array_split(rows, min(len(rows) * count**2 // EM_CELLS_AT_ONCE + 1, len(rows))):
+            yield part[:, None], np.nonzero(missing[part])[1].reshape(-1, count)
+
+
+def normal_scores(values: Floats) -> Floats:
+    """Each column replaced by the normal quantiles of its ranks. Ties share their mean rank."""
+    from scipy.special import ndtri
+
+    scores = np.full(values.shape, np.nan, order="F")
+    for column, cells in enumerate(values.T):
+        seen = ~np.isnan(cells)
+        _, position, ties = np.unique(cells[seen], return_inverse=True, return_counts=True)
+        scores[seen, column] = ndtri((ties.cumsum() - (ties - 1) / 2) / (len(position) + 1))[position]
+    return scores

@@ -1,0 +1,43 @@
+"""Who is an ancestor of whom while arrows are added one at a time. Sets of nodes are the bits of integers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+
+def mask_of(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in set(nodes))
+
+
+def members(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+class Ancestry:
+    """Each node is its own ancestor. `barred[a]` holds the nodes that a must not become an ancestor of."""
+
+    def __init__(self, size: int, barred: Sequence[int] = ()) -> None:
+        self.ancestors = [1 << node for node in range(size)]
+        self.descendants = self.ancestors.copy()
+        self._barred = list(barred) or [0] * size  # inherited: what is barred to a node is barred to its descendants
+
+    def leads(self, a: int, b: int) -> bool:
+        return bool(self.descendants[a] >> b & 1)
+
+    def allows(self, a: int, b: int) -> bool:
+        """Whether a --> b would close no cycle and no barred path."""
+        return not self.descendants[b] & (self._barred[a] | 1 << a)
+
+    def add(self, a: int, b: int) -> bool:
+        """Add a --> b if it is allowed, and say whether it was."""
+        if not self.allows(a, b):
+            return False
+        above, below, barred = self.ancestors[a], self.descendants[b], self._barred[a]
+        new_above, new_below = above & ~self.ancestors[b], below & ~self.descendants[a]
+        for node in members(new_above):
+            self.descendants[node] |= below
+        for node in members(new_below):
+            self.ancestors[node] |= above
+            self._barred[node] |= barred
+        return True

@@ -1,0 +1,118 @@
+"""Maximal ancestral graphs (MAGs) and the partial ancestral graphs (PAGs) that stand for their equivalence classes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.graphs.ancestry import Ancestry, mask_of, members
+from causalmerge.graphs.cpdag import consistent_extension
+from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
+from causalmerge.graphs.orientation import complete, two_apart, uncovered_reach
+
+
+def pag_of(mag: MarkedGraph) -> MarkedGraph:
+    """The marks that all MAGs equivalent to this one share, and circles for the rest."""
+    pag = MarkedGraph([dict.fromkeys(row, CIRCLE) for row in mag.marks])
+    for b, row in enumerate(mag.marks):
+        into = {a for a in row if mag.marks[a][b] == ARROW}
+        for a in into:
+            if len(into & mag.neighbours(a)) < len(into) - 1:
+                pag.marks[a][b] = ARROW
+    complete_like(pag, mag)
+    return pag
+
+
+def complete_like(pag: MarkedGraph, mag: MarkedGraph) -> None:
+    """Draw, in place, what follows from some marks of the MAG that include its unshielded colliders."""
+    selection = any(mark == TAIL == mag.marks[b][a] for a, row in enumerate(mag.marks) for b, mark in row.items())
+    complete(pag, lambda _, b, end: mag.marks[end][b] == ARROW, selection)
+
+
+def mag_of(pag: MarkedGraph) -> MarkedGraph:
+    """One member of a legal PAG's class, with the fewest bidirected and undirected edges (Zhang, 2008)."""
+    edges = list(pag.edges())
+    dag = consistent_extension(MarkedGraph.of(len(pag), ((a, "---", b) for a, edge, b in edges if edge == "o-o")))
+    if dag is None:
+        raise ValueError("The o-o edges of the graph form a cycle without a chord, so it is no PAG.")
+    for a, edge, b in edges:
+        if edge != "o-o":
+            dag.join(a, "-->" if CIRCLE in edge else edge, b)
+    return dag
+
+
+def is_mag(graph: MarkedGraph) -> bool:
+    ancestry, edges = Ancestry(len(graph)), list(graph.edges())
+    return (
+        all(ancestry.add(a, b) if edge == "-->" else CIRCLE not in edge for a, edge, b in edges)
+        and not any(ancestry.leads(a, b) or ancestry.leads(b, a) for a, edge, b in edges if edge == "<->")
+        and not any(
+            graph.marks[c][end] == ARROW for a, e, b in edges if e == "---" for end in (a, b) for c in graph.marks[end]
+        )
+        and not any(inducing_paths(graph, ancestry))
+    )
+
+
+def is_legal_pag(graph: MarkedGraph) -> bool:
+    """Whether the graph is the complete PAG of some MAG."""
+    try:
+        mag = mag_of(graph)
+    except ValueError:
+        return False
+    return is_mag(mag) and pag_of(mag) == graph
+
+
+def inducing_paths(graph: MarkedGraph, ancestry: Ancestry) -> Iterator[tuple[int, int, int]]:
+    """(a, c, b) for the paths a <-> c ... <-> b of an ancestral graph that no set blocks, though a and b are apart."""
+    m = graph.marks
+    spouses = [mask_of(b for b, mark in row.items() if mark == m[b][a] == ARROW) for a, row in enumerate(m)]
+    for a, row in enumerate(m):
+        for c in members(spouses[a]):
+            for b in members(ancestry.descendants[c]):
+                if b > a and b not in row and spouses[b] & ancestry.ancestors[a]:
+                    inner = ancestry.ancestors[a] | ancestry.ancestors[b]
+                    if _component(spouses, c, inner & ~(1 << a)) >> b & 1:
+                        yield a, c, b
+
+
+def _component(neighbours: list[int], start: int, within: int) -> int:
+    reached, waiting = 1 << start, [start]
+    while waiting:
+        new = neighbours[waiting.pop()] & within & ~reached
+        reached |= new
+        waiting.extend(members(new))
+    return reached
+
+
+def ancestor_bounds(pag: MarkedGraph, selection: bool = False) -> tuple[Bools, Bools]:
+    """Where a is an ancestor of b in every causal graph that the PAG stands for, and where it may be.
+
+    Under `selection` a tail may only mean an ancestor of the selection, which an arrowhead at that node rules out.
+    """
+    m, certain = pag.marks, Ancestry(len(pag))
+    for a, row in enumerate(m):
+        if not selection or any(m[b][a] == ARROW for b in row):
+            for b in _certain_effects(pag, a):
+                certain.add(a, b)
+    onward = [mask_of(b for b in row if m[b][a] != ARROW) for a, row in enumerate(m)]
+    return _matrix(certain.descendants), _matrix([_component(onward, a, -1) for a in range(len(pag))])
+
+
+def _certain_effects(pag: MarkedGraph, a: int) -> list[int]:
+    """The children of a, and the ends of uncovered possibly directed paths that leave it by two nodes that are apart."""
+    firsts: dict[int, list[int]] = defaultdict(list)
+    for first in pag.neighbours(a):
+        if pag.marks[first][a] == CIRCLE:
+            for b in uncovered_reach(pag, a, first):
+                firsts[b].append(first)
+    children = [b for b in pag.neighbours(a) if pag.edge(a, b) == "-->"]
+    return children + [b for b, starts in firsts.items() if two_apart(pag, starts)]
+
+
+def _matrix(masks: list[int]) -> Bools:
+    size = len(masks)
+    packed = np.frombuffer(b"".join(mask.to_bytes(size // 8 + 1, "little") for mask in masks), np.uint8)
+    matrix = np.unpackbits(packed.reshape(size, -1), axis=1, count=size, bitorder="little").view(bool)
+    np.fill_diagonal(matrix, False)
+    return matrix
