@@ -8,8 +8,9 @@ from causalmerge.errors import InputError
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.cpdag import consistent_extension
 from causalmerge.graphs.marked import MarkedGraph
-from causalmerge.study.checks import check_columns, check_sizes, drop_uninformative
+from causalmerge.study.checks import check_scales, check_sizes, drop_uninformative
 from causalmerge.study.coding import encode, infer_variables
+from causalmerge.study.collinearity import check_collinearity
 from causalmerge.study.conversion import respelt
 from causalmerge.study.dependence import weigh_rows
 from causalmerge.study.drafts import Draft, Reading
@@ -32,7 +33,8 @@ def assemble(drafts: list[Draft], reading: Reading) -> Study:
     for draft in drafts:
         draft.keep(sorted(range(len(draft.columns)), key=draft.columns.__getitem__))
         encode(draft, variables, reading)
-        check_columns(draft, variables)
+        check_scales(draft)
+        check_collinearity(draft, variables, reading)
     weigh_rows(drafts, variables, reading)
     _compare_transforms(drafts, reading)
     names = Names(variables, "a variable that some dataset measures")
@@ -103,8 +105,8 @@ def _dataset(draft: Draft, names: Names, index: dict[str, int]) -> Dataset:
         frozenset(index[name] for name in draft.intervened),
         frozenset(index[name] for name in draft.held),
         frozenset(index[names[target]] for target in draft.shifted),
-        draft.file and draft.file.shown,
-        draft.file and draft.file.digest,
+        draft.file.shown if draft.file else None,
+        draft.file.digest if draft.file else None,
         draft.efficiency,
         transforms if set(transforms) != {"none"} else (),
     )

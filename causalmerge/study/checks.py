@@ -1,20 +1,17 @@
-"""What is caught at the entrance: columns without information, too few rows, extreme scales and collinearity."""
+"""What is caught at the entrance: columns without information, too few rows and extreme scales."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Floats
+from causalmerge.arrays import Bools
 from causalmerge.errors import InputError
 from causalmerge.study.drafts import Draft, Reading
-from causalmerge.study.model import Variable
 from causalmerge.study.names import fold, listed
 
 FEW_ROWS = 10  # in fewer, a column may be constant by chance
 FEWEST_ROWS = 5  # of a whole study
 SCALES = (1e-60, 1e60)  # products of four spreads must stay within floating point
-EXACT = 1e-10  # a share of unexplained variance that is only rounding in the arithmetic
-SUSPECT = 1e-3  # and one that may be rounding in the file
 _EPSILON = np.finfo(float).eps
 
 
@@ -62,12 +59,12 @@ def _varied(drafts: list[Draft], states: list[tuple[Bools, Bools]]) -> set[str]:
     """The variables of small datasets that take more than one value in the study."""
     if all(draft.size >= FEW_ROWS for draft in drafts):
         return set()
-    values = defaultdict(set)
+    values: dict[str, set[object]] = defaultdict(set)
     for draft, (empty, constant) in zip(drafts, states, strict=True):
         rows = draft.rows
         for at in np.flatnonzero(~empty).tolist():
             if rows is None or not constant[at]:
-                values[draft.columns[at]] |= {True, "varies"}
+                values[draft.columns[at]] |= {None, ...}  # two values that no cell has
             else:
                 values[draft.columns[at]].add(
                     max(rows.words[at]) if at in rows.words else np.nanmax(rows.values[:, at])
@@ -82,8 +79,7 @@ def check_sizes(drafts: list[Draft], reading: Reading) -> None:
         reading.warnings.append(f"So few rows show only strong effects, and edges may be missed: {listed(small, 4)}.")
 
 
-def check_columns(draft: Draft, variables: dict[str, Variable]) -> None:
-    """Refuse scales that floating point cannot carry, and columns that others determine."""
+def check_scales(draft: Draft) -> None:
     if draft.moments:
         spread = np.sqrt(draft.moments.covariance.diagonal().clip(0))
     elif draft.rows is not None:

@@ -148,8 +148,7 @@ def transform(draft: Draft, rows: Block, reading: Reading, columns: list[int] | 
     """In place. Gives the rows' values."""
     groups = defaultdict(list)
     for at in range(len(draft.columns)) if columns is None else columns:
-        variable = reading.variable(draft.columns[at])
-        if (kind := (variable and variable.transform) or draft.spec.transform) and kind != "none":
+        if (kind := reading.variable(draft.columns[at]).transform or draft.spec.transform) and kind != "none":
             groups[kind].append(at)
             draft.transforms[draft.origins[at]] = kind
     for kind, chosen in groups.items():

@@ -19,7 +19,7 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 def convert(node: Node, record: type[T]) -> T:
     """Every text in the result is a `Mention`, so that later checks can name its line."""
-    return _converter(record, About())(node, "the spec")
+    return _record(record)(node, "the spec")
 
 
 def respelt(value: Any, kind: Any, names: Names) -> Any:

@@ -16,6 +16,8 @@ from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec, Spec, StatementSpec, Transform, VariableSpec
 from causalmerge.study.tables import Block
 
+_UNDESCRIBED = VariableSpec()
+
 
 @dataclass(eq=False)
 class Draft:
@@ -61,13 +63,13 @@ class Reading:
     def _described(self) -> Names:
         return Names(self.spec.variables, "described")
 
-    def variable(self, name: str) -> VariableSpec | None:
+    def variable(self, name: str) -> VariableSpec:
         """What `variables` says about it."""
         key = self._described.get(name) if self.spec.variables else None
-        return None if key is None else self.spec.variables[key]  # type: ignore[index]
+        return _UNDESCRIBED if key is None else self.spec.variables[key]  # type: ignore[index]
 
     def declared(self, name: str) -> str | None:
-        return (variable := self.variable(name)) and variable.type
+        return self.variable(name).type
 
     def draft(
         self, name: str, label: str, header: Sequence[str], spec: DatasetSpec, unread: Iterable[str] = ()

@@ -31,9 +31,13 @@ def load_study(path: Path, overrides: Keys | None = None) -> Study:
 
 def study_of_files(paths: Iterable[Path], overrides: Keys | None = None) -> Study:
     """Each file is an observational dataset: a table, a summary, a Tetrad covariance or a graph."""
-    files = [file for path in paths for file in find(Path(), Mention.at("The files", str(path)))]
-    root = node_of({"datasets": [{source_of(file): file.label} for file in files]}, "The files")
+    root = node_of({"datasets": [{source_of(file): file.label} for file in named_files(paths)]}, "The files")
     return _study(overlaid(root, node_of(overrides or {}, "The options")), Path(), {})
+
+
+def named_files(paths: Iterable[Path]) -> list[File]:
+    """Globs are expanded here, since not every shell does it."""
+    return [file for path in paths for file in find(Path(), Mention.at("The files", str(path)))]
 
 
 def study_of_frames(frames: Mapping[str, Any], spec: Keys | None = None) -> Study:

@@ -88,7 +88,7 @@ def common_spellings(headers: Collection[Collection[str]]) -> dict[str, str]:
     groups = defaultdict(list)
     for name in sorted(counts):
         groups[fold(name)].append(name)
-    spellings = {}
+    spellings: dict[str, str] = {}
     for group in groups.values():
         apart = len(group) > 1 and any(sum(name in header for name in group) > 1 for header in headers)
         spellings |= {name: name if apart else max(group, key=counts.__getitem__) for name in group}

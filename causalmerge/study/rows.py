@@ -37,7 +37,7 @@ def table_drafts(name: str, table: Source, spec: DatasetSpec, reading: Reading) 
     cleaner = _Cleaner(table, draft, chosen, [table.names.index(key) for key in keys], reading)
     if any(not name for name in table.names[1:-1]) and spec.measured is None:
         reading.warnings.append(f"{table.label}: columns without a name are not read.")
-    rows = cleaner.read(stream=spec.split is None and not reading.spec.needs_rows)
+    rows = cleaner.read(stream=spec.split is None and not reading.spec.test.ranks)
     if rows is None:
         return [draft]
     size = len(draft.columns)
@@ -55,8 +55,7 @@ class _Cleaner:
         self.positions, self.names = chosen + keys, list(draft.columns)
         self.marks = {}
         for at, name in enumerate(self.names):
-            variable = reading.variable(name)
-            if marks := (*(draft.spec.missing or ()), *(variable.missing if variable else ())):
+            if marks := (*(draft.spec.missing or ()), *reading.variable(name).missing):
                 numbers = [number_in(mark.replace(".inf", "inf")) for mark in marks]
                 self.marks[at] = [number for number in numbers if number is not None], set(map(fold, marks))
 
@@ -98,7 +97,7 @@ class _Cleaner:
             return False
         blocks = (block.columns(kept) for block in chain(first, rest))
         with progress.task(f"Reading {self.table.label}") as advance:
-            trial.moments = moments_of((advance(1), transform(trial, block, notes))[1] for block in blocks)
+            trial.moments = _accumulated((advance(1), transform(trial, block, notes))[1] for block in blocks)
         if trial.moments is None or trial.moments.covariance.diagonal()[few].any():
             return False
         transform(trial, head, notes)
@@ -107,11 +106,11 @@ class _Cleaner:
         return True
 
 
-def moments_of(parts: Iterable[Floats]) -> Moments | None:
+def _accumulated(parts: Iterable[Floats]) -> Moments | None:
     """In one pass, or None if a cell is missing. Sums are taken around typical values, which huge offsets need."""
-    rows, centre = 0, None
+    rows = 0
     for values in filter(len, parts):
-        if centre is None:
+        if not rows:
             centre = np.median(values[:101], axis=0)
             sums, products = np.zeros(len(centre)), np.zeros((len(centre), len(centre)))
         deviations = values - centre
@@ -158,14 +157,13 @@ def _drop_identifiers(draft: Draft, reading: Reading) -> None:
     assert rows is not None
     if draft.spec.measured is not None:
         return
-    sample = np.sort(rows.values[:1000], axis=0) if len(rows) <= 1000 else rows.values[:12]
-    whole = (sample[:12] % 1 == 0).all(axis=0)
-    steps = np.diff(rows.values[:12], axis=0)
-    even = (np.abs(steps - steps[:1]) < 1e-3 * np.abs(steps[:1])).all(axis=0)
+    first, steps = rows.values[:12], np.diff(rows.values[:12], axis=0)
+    whole, even = first % 1 == 0, np.abs(steps - steps[:1]) < 1e-3 * np.abs(steps[:1])
+    suspects = {*np.flatnonzero(whole.all(axis=0) | even.all(axis=0)).tolist(), *rows.words}
     found = [
         name
         for at, name in enumerate(draft.columns)
-        if (at in rows.words or whole[at] or even[at] or _IDENTIFIER.fullmatch(name))
+        if (at in suspects or _IDENTIFIER.fullmatch(name))
         and name not in draft.intervened
         and not reading.declared(name)
         and _identifies(name, rows, at)

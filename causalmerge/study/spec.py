@@ -126,8 +126,3 @@ class Spec(Settings):
         default_factory=dict
     )
     knowledge: Annotated[KnowledgeSpec, About("What is held true before any data")] = KnowledgeSpec()
-
-    @property
-    def needs_rows(self) -> bool:
-        """Whether a setting rules out reducing a large table to its moments."""
-        return False

@@ -1,0 +1,141 @@
+"""`check`: how a study was read, whether its experiments did what the spec says, and which commands suit it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Literal
+
+import numpy as np
+
+from causalmerge.commands import COMMANDS
+from causalmerge.errors import InputError
+from causalmerge.evidence.changes import Profile, critical, links_changed, marginal_changes, unrelated
+from causalmerge.records import About, Name
+from causalmerge.study.model import Dataset, Study
+from causalmerge.study.names import listed
+from causalmerge.study.sources import Moments, Table
+
+
+@dataclass(frozen=True)
+class VariableReport:
+    variable: Name
+    type: Literal["continuous", "discrete", "unknown"]
+    basis: Literal["inferred", "declared"]
+    levels: tuple[str, ...]
+    datasets: int
+    missing: Annotated[float, About("Share of its cells that are missing", least=0, most=1)]
+
+
+@dataclass(frozen=True)
+class Gap:
+    variable: Name
+    dataset: str
+    missing: Annotated[float, About("Share of its cells that are missing", least=0, most=1)]
+
+
+@dataclass(frozen=True)
+class Change:
+    dataset: str
+    against: str
+    targets: tuple[Name, ...]
+    changed: Annotated[tuple[Name, ...], About("The variables whose distribution differs, clearest first")]
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Suitability:
+    command: str
+    suits: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    variables: Annotated[tuple[VariableReport, ...], About("Variables")]
+    gaps: Annotated[tuple[Gap, ...], About("Missing cells, worst first")]
+    changes: Annotated[tuple[Change, ...], About("What changed against the largest dataset without targets")]
+    commands: Annotated[tuple[Suitability, ...], About("Which commands suit the study")]
+
+
+def inspect(study: Study) -> Inspection:
+    shares = _missing_shares(study)
+    gaps = (Gap(study.names[v], study.datasets[d].name, float(shares[d, v])) for d, v in np.argwhere(shares > 0))
+    return Inspection(
+        tuple(_variables(study, shares)),
+        tuple(sorted(gaps, key=lambda gap: -gap.missing)),
+        tuple(_changes(study)),
+        tuple(_suitability(study, command) for command in COMMANDS),
+    )
+
+
+def _missing_shares(study: Study) -> np.ndarray:
+    """By dataset and variable. NaN where it is not measured."""
+    shares = np.full((len(study.datasets), len(study.variables)), np.nan)
+    for row, dataset in zip(shares, study.datasets, strict=True):
+        source = dataset.source
+        row[list(dataset.measured)] = np.isnan(source.values).mean(axis=0) if isinstance(source, Table) else 0
+    return shares
+
+
+def _rows(dataset: Dataset) -> float:
+    return dataset.source.rows if isinstance(dataset.source, Table | Moments) else 0
+
+
+def _variables(study: Study, shares: np.ndarray) -> Iterator[VariableReport]:
+    rows = np.nan_to_num([float(_rows(dataset)) for dataset in study.datasets], posinf=1)
+    for variable, column in zip(study.variables, shares.T, strict=True):
+        cells = rows @ ~np.isnan(column)
+        yield VariableReport(
+            variable.name,
+            "discrete" if variable.levels is not None else "continuous" if cells or variable.declared else "unknown",
+            "declared" if variable.declared else "inferred",
+            variable.levels or (),
+            int((~np.isnan(column)).sum()),
+            float(rows @ np.nan_to_num(column) / max(cells, 1)),
+        )
+
+
+def _changes(study: Study) -> list[Change]:
+    """Those that deserve a look come first."""
+    sampled = [dataset for dataset in study.datasets if _rows(dataset)]
+    if len(sampled) < 2:
+        return []
+    base = min(sampled, key=lambda d: (len(d.intervened | d.shifted), -_rows(d) * len(d.measured)))
+    reference = Profile(study, base)
+    changes = [_change(study, Profile(study, dataset), reference) for dataset in sampled if dataset is not base]
+    return sorted(changes, key=lambda change: change.verdict == _AS_DECLARED)
+
+
+_AS_DECLARED = "As declared."
+
+
+def _change(study: Study, found: Profile, reference: Profile) -> Change:
+    def named(variables: list[int]) -> tuple[Name, ...]:
+        return tuple(study.names[variable] for variable in variables)
+
+    dataset, base, sizes = found.dataset, reference.dataset, marginal_changes(found, reference)
+    own, targets = (
+        dataset.intervened | dataset.shifted,
+        dataset.intervened | dataset.shifted | base.intervened | base.shifted,
+    )
+    changed = [v for v in np.argsort(-sizes, kind="stable").tolist() if sizes[v] > critical(2 * len(sizes))]
+    comparable = [v for v in sorted(own - base.intervened - base.shifted) if not np.isnan(sizes[v])]
+    quiet = [v for v in comparable if v not in changed and not links_changed(found, reference, v)]
+    apart = unrelated(reference, targets)
+    strays = [v for v in changed if apart[v] and v not in targets]
+    doubts = []
+    if quiet:
+        doubts.append(f"No change shows in the target {listed(named(quiet))}. Is it the right one?")
+    if strays:
+        cause = "unrelated to the targets" if targets else "though no target is declared"
+        doubts.append(f"Changed, {cause}: {listed(named(strays), 4)}. A site effect, or an undeclared target?")
+    verdict = "Nothing to compare." if np.isnan(sizes).all() else " ".join(doubts) or _AS_DECLARED
+    return Change(dataset.name, base.name, named(sorted(own)), named(changed), verdict)
+
+
+def _suitability(study: Study, command: str) -> Suitability:
+    try:
+        import_module(COMMANDS[command].engine().__module__).admit(study)
+    except InputError as error:
+        return Suitability(command, False, str(error))
+    return Suitability(command, True, COMMANDS[command].purpose)

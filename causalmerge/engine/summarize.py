@@ -1,0 +1,34 @@
+"""`summarize`: one continuous dataset as moments that can be shared in its place."""
+
+import math
+
+import numpy as np
+
+from causalmerge.errors import InputError
+from causalmerge.evidence.moments import moments_of
+from causalmerge.study.model import Dataset, Study
+from causalmerge.study.names import listed
+from causalmerge.study.sources import Moments, Table
+from causalmerge.study.summaries import summary_of
+
+FEWEST_ROWS = 10  # the moments of fewer come close to showing the rows
+
+
+def summary_text(study: Study, dataset: Dataset) -> str:
+    source, variables = dataset.source, [study.variables[position] for position in dataset.measured]
+    if not isinstance(source, Table | Moments) or math.isinf(source.rows):
+        raise InputError(f"{dataset.name} is not sampled data, so there is nothing to summarize.")
+    if discrete := [variable.name for variable in variables if variable.levels is not None]:
+        raise InputError(
+            f"{dataset.name} has discrete variables, which moments cannot stand in for: {listed(discrete)}. In a spec, "
+            "list them as `unobserved` or give them `type: continuous`."
+        )
+    gaps = np.isnan(source.values) if isinstance(source, Table) else np.zeros((0, len(variables)), bool)
+    complete = source.rows - gaps.any(axis=1).sum()
+    if complete < FEWEST_ROWS:
+        worst = variables[gaps.sum(axis=0).argmax()].name
+        mend = f" Most gaps are in {worst}; list it as `unobserved`." if gaps.any() else ""
+        raise InputError(f"{dataset.name} has {complete:g} complete rows, and a summary needs {FEWEST_ROWS}.{mend}")
+    moments = moments_of(source.values) if isinstance(source, Table) else source
+    # Every cell informs the moments, but only the complete rows are sure to stand behind every test.
+    return summary_of(study, dataset, moments, dataset.efficiency * complete / source.rows)

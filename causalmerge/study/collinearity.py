@@ -1,0 +1,159 @@
+"""Columns that others determine. Given its copy a variable is independent of everything, so its edges would vanish."""
+
+import numpy as np
+
+from causalmerge.arrays import Floats, Ints
+from causalmerge.errors import InputError
+from causalmerge.study.drafts import Draft, Reading
+from causalmerge.study.model import Variable
+from causalmerge.study.moment_files import ROUNDING
+from causalmerge.study.names import listed
+
+EXACT = 1e-12  # a share of unexplained variance that is only rounding in the arithmetic
+SUSPECT = 1e-3  # and one that may be rounding in the file
+MOST_COLUMNS = 1000  # in a wider table only copies are looked for
+SPARE_ROWS = 5  # beyond the number of columns; any columns are collinear in too few rows
+CERTAIN = 100  # rows off the usual level, from which discrete columns do not agree by chance
+
+
+def check_collinearity(draft: Draft, variables: dict[str, Variable], reading: Reading) -> None:
+    sizes = np.array([len(variables[name].levels or ()) for name in draft.columns])
+    free = np.array([name not in draft.held for name in draft.columns])
+    if draft.size < 2 * SPARE_ROWS:
+        return
+    if draft.rows is not None:
+        values = draft.rows.values
+        rarity = {at: _off_mode(values[:, at]) for at in np.flatnonzero(sizes).tolist()}
+        free[[at for at in rarity if rarity[at] < 10]] = False
+        found = _recoding(values, np.flatnonzero(free & (sizes > 2))) or _linear(
+            values, np.flatnonzero(free & (sizes < 3))
+        )
+    elif draft.moments and draft.size > len(sizes) + SPARE_ROWS:
+        columns, rarity = np.flatnonzero(free), {}
+        share, slopes = _weakest(draft.moments.covariance[np.ix_(columns, columns)])
+        found = _members(columns, slopes) if share < EXACT else []
+    else:
+        return
+    if found:
+        *causes, effect = (draft.columns[at] for at in found)
+        message = (
+            f"{draft.label}: {effect} is determined by {listed(causes)}, so tests cannot tell them apart. List one of "
+            "them as `unobserved`."
+        )
+        if min(rarity.get(at, CERTAIN) for at in found) >= CERTAIN:
+            raise InputError(message)
+        reading.warnings.append(message)
+
+
+def standardised(values: Floats) -> Floats:
+    """Columns of mean 0 and length 1. Missing cells and constant columns are 0."""
+    known = ~np.isnan(values)
+    deviations = np.where(known, values - np.fmin.reduce(values), 0)
+    deviations -= known * (deviations.sum(axis=0) / known.sum(axis=0).clip(1))
+    length = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
+    return deviations / np.where(length > 0, length, 1)
+
+
+def _off_mode(column: Floats) -> int:
+    counts = np.bincount(column[~np.isnan(column)].astype(int), minlength=1)
+    return int(counts.sum() - counts.max())
+
+
+def _recoding(values: Floats, columns: Ints) -> list[int]:
+    """Two discrete columns that group the rows alike."""
+    seen: dict[int, int] = {}
+    for at in columns.tolist():
+        codes = np.nan_to_num(values[:, at], nan=-1).astype(int) + 1
+        last_row = np.zeros(codes.max() + 1, int)
+        last_row[codes] = np.arange(len(codes))
+        if (other := seen.setdefault(hash(last_row[codes].tobytes()), at)) != at:
+            return [other, at]
+    return []
+
+
+def _linear(values: Floats, columns: Ints) -> list[int]:
+    """Columns of which the last is a linear function of the others. A sample finds suspects; more rows judge them."""
+    if len(columns) < 2:
+        return []
+    for suspects in (*_alike(_spread_out(values, 100)[:, columns]), _suspects(values, columns)):
+        if len(suspects) > 1 and (found := _confirmed(values, columns[suspects])):
+            return found
+    return []
+
+
+def _spread_out(values: Floats, count: int) -> Floats:
+    return values[:: max(len(values) // count, 1)]
+
+
+def _alike(sample: Floats) -> list[list[int]]:
+    """The pairs of columns that come closest to each other in a few random directions."""
+    directions = np.random.default_rng(0).standard_normal((6, len(sample)))
+    shadows = np.abs(directions @ standardised(sample))
+    order = np.argsort(shadows[0], kind="stable")
+    order = order[shadows[0, order] > 0]
+    pairs = np.concatenate([np.c_[order[:-step], order[step:]] for step in (1, 2, 3)])
+    gaps = np.square(shadows[:, pairs[:, 0]] - shadows[:, pairs[:, 1]]).mean(axis=0)
+    return [sorted(pairs[at].tolist()) for at in np.argsort(gaps)[:5] if gaps[at] < SUSPECT]
+
+
+def _suspects(values: Floats, columns: Ints) -> list[int]:
+    """Positions in `columns`. Those with most gaps are left out until enough rows are complete."""
+    if len(columns) > MOST_COLUMNS:
+        return []
+    sample = _spread_out(values, len(columns) + 200)[:, columns]
+    chosen, gaps = np.arange(len(columns)), np.isnan(sample)
+    if gaps.any():
+        order = np.argsort(gaps.sum(axis=0), kind="stable")
+        complete = (~np.logical_or.accumulate(gaps[:, order], axis=1)).sum(axis=0)
+        chosen = np.sort(order[complete > chosen + 2 * SPARE_ROWS])
+        sample = sample[~gaps[:, chosen].any(axis=1)][:, chosen]
+    if len(chosen) < 2 or len(sample) <= len(chosen) + SPARE_ROWS:
+        return []
+    sample = standardised(sample)
+    share, slopes = _weakest(sample.T @ sample)
+    return _members(chosen, slopes) if share < SUSPECT else []
+
+
+def _weakest(covariance: Floats) -> tuple[float, Floats]:
+    """The least share of a variance that the columns before leave unexplained, and its standardised slopes."""
+    scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+    correlation = covariance / scale / scale[:, None]
+    for ridge in (EXACT / 100, 2 * ROUNDING):
+        np.fill_diagonal(correlation, 1 + ridge)
+        try:
+            shares = np.linalg.cholesky(correlation).diagonal() ** 2
+        except np.linalg.LinAlgError:
+            continue
+        if not len(shares) or (shares.min() > SUSPECT and ridge < EXACT):
+            break
+        at = int(shares.argmin())
+        return shares[at] if ridge < EXACT else 0.0, np.linalg.solve(correlation[:at, :at], correlation[:at, at])
+    return 1.0, np.zeros(0)
+
+
+def _members(columns: Ints, slopes: Floats) -> list[int]:
+    return [*columns[np.flatnonzero(np.abs(slopes) > 1e-4)].tolist(), int(columns[len(slopes)])]
+
+
+def _confirmed(values: Floats, columns: Ints) -> list[int]:
+    """The columns that matter, if the last one's residual is no more than rounding."""
+    rows = _spread_out(values, 2000)[:, columns]
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    if len(rows) <= len(columns) + SPARE_ROWS or not np.ptp(rows, axis=0).all():
+        return []
+    unit = standardised(rows)
+    slopes = np.linalg.lstsq(unit[:, :-1], unit[:, -1])[0]
+    share = np.square(unit[:, -1] - unit[:, :-1] @ slopes).sum() * len(rows) / (len(rows) - len(columns))
+    rounding = np.square(np.r_[slopes, 1] * _last_digits(rows) / rows.std(axis=0)).sum() / 12
+    if share > max(EXACT, min(SUSPECT, 1.5 * rounding)):
+        return []
+    return _members(columns, np.where(np.abs(slopes) > np.sqrt(share), slopes, 0))
+
+
+def _last_digits(rows: Floats) -> Floats:
+    """The usual value of each column's last written decimal."""
+    rows = rows[:100]
+    steps = np.zeros(rows.shape)
+    for decimals in range(12, -1, -1):
+        steps[np.round(rows, decimals) == rows] = 10.0**-decimals
+    return np.quantile(steps, 0.7, axis=0, method="lower")
