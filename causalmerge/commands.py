@@ -27,7 +27,7 @@ COMMANDS = {
     "ion": Command("constraints.ion.ion", "Every graph that fits several PAGs with overlapping variables."),
     "gies": Command("gies.search.gies", "The best-scoring graph from observations and experiments."),
     "sat-search": Command(
-        "constraints.sat_search.sat_search", "What any mix of datasets and experiments decides, cycles allowed."
+        "constraints.sat_search.sat_search", "What any mix of datasets and experiments decides, with cycles."
     ),
     "lininf": Command("linear.lininf.lininf", "Sizes of direct effects in a linear model, from experiments."),
     "suggest": Command("linear.suggest.suggest", "Which experiment or measurement to run next.", searches=False),

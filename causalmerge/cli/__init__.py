@@ -1,28 +1,84 @@
 """The command line. It imports what a command needs only when that command runs."""
 
+import io
+import os
+import signal
 import sys
-from pathlib import Path
+import threading
+import traceback
+from typing import Any
 
 import click
 
+from causalmerge import __version__
+from causalmerge.cli.output import Exit, complain
+from causalmerge.cli.searches import search_command
+from causalmerge.cli.tools import TOOLS
 from causalmerge.commands import COMMANDS
 from causalmerge.errors import ContradictionError, InputError
 
+GRACE = 1.0  # seconds for Ctrl-C to unwind the stack and end the workers
 
-@click.command()
-@click.argument("command", type=click.Choice(list(COMMANDS)))
-@click.argument("spec", type=Path)
-@click.option("--json", "as_json", is_flag=True)
-def main(command: str, spec: Path, as_json: bool) -> None:
-    from dataclasses import replace
+_interrupted = threading.Event()
 
-    from causalmerge.report.document import to_json
-    from causalmerge.study.loading import load_study
 
+class Causalmerge(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups = {"Commands that answer a study": list(COMMANDS)}
+        groups |= {title: [str(tool.name) for tool in tools] for title, tools in TOOLS.items()}
+        for title, names in groups.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), self.commands[name].get_short_help_str(80)) for name in names])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            ctx.exit(_reported(error))
+
+
+def _reported(error: BaseException) -> Exit:
+    # Compiled code and imports can turn Ctrl-C into an error of another type.
+    if isinstance(error, KeyboardInterrupt) or _interrupted.is_set():
+        complain("Interrupted.")
+        return Exit.INTERRUPTED
+    if isinstance(error, InputError | ContradictionError):
+        complain(f"Error: {error}")
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.CONTRADICTION
+    complain("".join(traceback.format_exception(error)))
+    complain(f"This is a fault in causalmerge {__version__}. Please report it with the text above.")
+    return Exit.FAULT
+
+
+@click.group(
+    "causalmerge",
+    cls=Causalmerge,
+    commands=[*map(search_command, COMMANDS), *(tool for tools in TOOLS.values() for tool in tools)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`causalmerge check a.csv b.csv` says which commands suit your files.",
+)
+@click.version_option(__version__, prog_name="causalmerge")
+def cli() -> None:
+    """Learn one causal structure from many overlapping and experimental datasets."""
+
+
+def _interrupt(*_: object) -> None:
+    """Raise as usual, and leave regardless if a library swallows the exception or holds up the exit."""
+    _interrupted.set()
+    backstop = threading.Timer(GRACE, os._exit, [Exit.INTERRUPTED])
+    backstop.daemon = True
+    backstop.start()
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        study = load_study(spec)
-        result = COMMANDS[command].engine()(study)
-    except (InputError, ContradictionError) as error:
-        click.echo(error, err=True)
-        sys.exit(2 if isinstance(error, InputError) else 3)
-    click.echo(to_json(replace(result, warnings=study.warnings + result.warnings)), nl=False)
+        cli(prog_name="causalmerge")
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)

@@ -1,20 +1,106 @@
 """Runs one piece of work on many resamples of a study. Bootstrap frequencies and calibration both come from here."""
 
-from collections.abc import Callable
-from typing import TypeVar
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 from causalmerge import progress
+from causalmerge.errors import InputError
 from causalmerge.evidence.resample import resampled
 from causalmerge.study.model import Study
 
 T = TypeVar("T")
 
+WORKER_START = 1.5  # seconds until a new process has its imports and its compiled code
+CONNECT_SECONDS = 10
 
-def over_resamples(work: Callable[[Study], T], study: Study, count: int, label: str) -> list[T]:
-    """`work` on resamples 0 to `count` - 1, in that order whatever the workers. `work` must pickle."""
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+def over_resamples(work: Callable[[Study], T], study: Study, count: int, label: str, seconds: float = 0) -> list[T]:
+    """`work` on resamples 0 to `count` - 1, in that order whatever the workers. `work` must pickle.
+
+    `seconds` is what the same work took on the study itself. Without it, the first resample is timed here.
+    """
+    # A resample gets one job, so that resampling inside it starts no workers of its own.
+    job = partial(_on_resample, work, replace(study, settings=replace(study.settings, jobs=1)))
     results = []
     with progress.task(label, count) as advance:
-        for number in range(count):
-            results.append(work(resampled(study, number)))
+        # The first run also paid for imports, which a resample will not.
+        for result in _spread(job, count, study.settings.jobs, seconds - WORKER_START):
+            results.append(result)
             advance(1)
     return results
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Inside, resamples run on the workers of that Dask scheduler."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install causalmerge with its `cluster` extra.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}. Check the address.") from None
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+        client.close()
+
+
+def _on_resample(work: Callable[[Study], T], study: Study, number: int) -> T:
+    with progress.shown_by(progress.silent):
+        return work(resampled(study, number))
+
+
+def _spread(job: Callable[[int], T], count: int, jobs: int | None, seconds: float) -> Iterator[T]:
+    """Work in this process until the timings show that workers would save more than they take to start."""
+    if _cluster.get():
+        yield from _on_dask(job, range(count))
+        return
+    start = time.perf_counter()
+    for number in range(count):
+        if number:
+            seconds = (time.perf_counter() - start) / number
+        if workers := _worthwhile_workers(count - number, seconds, jobs):
+            yield from _on_cores(job, range(number, count), workers)
+            return
+        yield job(number)
+
+
+def _worthwhile_workers(left: int, seconds: float, jobs: int | None) -> int:
+    if jobs == 1 or left * seconds < WORKER_START:
+        return 0
+    from joblib import cpu_count
+
+    workers = min(jobs or cpu_count(), left)
+    return workers if (left - math.ceil(left / workers)) * seconds > WORKER_START else 0
+
+
+def _on_cores(job: Callable[[int], T], numbers: range, workers: int) -> Iterator[T]:
+    from joblib import Parallel, delayed
+
+    # Ctrl-C reaches the whole process group. The workers leave it to this process, which ends them.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    return Parallel(workers, return_as="generator", **deaf)(map(delayed(job), numbers))
+
+
+def _on_dask(job: Callable[[int], T], numbers: range) -> Iterator[T]:
+    from joblib import Parallel, delayed, parallel_config
+
+    # The study travels inside each task. Scattered, it would be lost with the worker that held it.
+    with parallel_config(backend="dask", client=_cluster.get()):
+        yield from Parallel(-1, return_as="generator")(map(delayed(job), numbers))

@@ -1,6 +1,6 @@
 """The records that the results of all commands share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -41,6 +41,30 @@ class Row:
     confidence: Annotated[float | None, About("How firmly sampled data support the status", least=0, most=1)] = None
     coefficient: Annotated[float | None, About("The identified direct effect")] = None
     interval: Annotated[tuple[float, float] | None, About("The coefficient's 95% interval")] = None
+    frequency: Annotated[float | None, About("The share of bootstrap resamples with the same status")] = None
+
+
+STATUS_COLUMNS = {
+    **dict.fromkeys(("from", "to", "relation", "status"), str),
+    **dict.fromkeys(("confidence", "coefficient", "low", "high", "frequency"), float),
+}
+
+
+def status_cells(row: Row) -> tuple[str | float | None, ...]:
+    low, high = row.interval or (None, None)
+    return row.source, row.target, row.relation, row.status, row.confidence, row.coefficient, low, high, row.frequency
+
+
+Key = tuple[Relation, Name, Name]
+
+
+def row_key(relation: Relation, source: Name, target: Name) -> Key:
+    """Names a row of the table, whichever way round an unordered pair is given."""
+    return (relation, target, source) if relation in UNORDERED and target < source else (relation, source, target)
+
+
+def status_by_key(rows: Iterable[Row]) -> dict[Key, Status]:
+    return {row_key(row.relation, row.source, row.target): row.status for row in rows}
 
 
 def named_graph(kind: GraphKind, graph: MarkedGraph | CausalGraph, names: Sequence[Name]) -> Graph:

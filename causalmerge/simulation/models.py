@@ -34,9 +34,9 @@ class LinearModel:
     noise: Floats
 
     @classmethod
-    def random(cls, rng: np.random.Generator, graph: CausalGraph) -> "LinearModel":
+    def random(cls, rng: np.random.Generator, graph: CausalGraph, positive: bool = False) -> "LinearModel":
         def strengths(count: int) -> Floats:
-            return rng.uniform(0.3, 0.9, count) * rng.choice([-1, 1], count)
+            return rng.uniform(0.3, 0.9, count) * rng.choice([1 if positive else -1, 1], count)
 
         effects = np.zeros(graph.direct.shape)
         effects[graph.direct] = strengths(int(graph.direct.sum()))

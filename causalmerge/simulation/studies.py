@@ -1,38 +1,22 @@
 """A whole study drawn from a random model: who measures what, who intervenes on what, and the data."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from causalmerge.errors import InputError
 from causalmerge.graphs.causal import CausalGraph
-from causalmerge.records import About, Name
+from causalmerge.records import Name
+from causalmerge.simulation.design import PLANNED, Design
 from causalmerge.simulation.models import DiscreteModel, LinearModel, random_graph
 from causalmerge.study.model import Dataset, Study, Variable
 from causalmerge.study.sources import Moments, Oracle, Source, Table
 
 Model = LinearModel | DiscreteModel
 
-
-@dataclass(frozen=True)
-class Design:
-    variables: Annotated[int, About("Number of variables", least=2, most=10_000)] = 8
-    degree: Annotated[float, About("Mean number of direct edges at a variable", least=0)] = 2.0
-    confounders: Annotated[int, About("Pairs with a hidden common cause", least=0)] = 0
-    cycles: Annotated[bool, About("Allow feedback loops")] = False
-    hubs: Annotated[bool, About("Let a few variables cause many")] = False
-    datasets: Annotated[int, About("Observational datasets", least=0)] = 1
-    experiments: Annotated[int, About("Experimental datasets", least=0)] = 0
-    targets: Annotated[int, About("Most variables that one experiment sets", least=1)] = 1
-    overlap: Annotated[float, About("Share of the variables that each dataset measures", least=0, most=1)] = 1.0
-    rows: Annotated[int, About("Rows of each dataset", least=1)] = 1000
-    experiment_rows: Annotated[int | None, About("Rows of each experiment, where they differ", least=1)] = None
-    levels: Annotated[int | None, About("Make the variables discrete, with this many levels", least=2)] = None
-    site_effects: Annotated[bool, About("Give each continuous dataset its own offsets and units")] = False
-    source: Annotated[Literal["table", "covariance", "exact", "graph"], About("The form of the evidence")] = "table"
-    seed: Annotated[int, About("Seed of the model and the data", least=0)] = 0
+_NO_DISCRETE = "Discrete variables are simulated without cycles and not as covariances."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +24,75 @@ class Simulation:
     study: Study
     graph: CausalGraph
     model: Model
+    hidden: Sequence[str] = ()  # the graph's nodes after the study's variables
 
 
 def simulate(design: Design) -> Simulation:
     if design.datasets + design.experiments == 0:
         raise InputError("A study needs a dataset or an experiment.")
-    if design.levels and (design.cycles or design.source in ("covariance", "exact")):
-        raise InputError("Discrete variables are simulated without cycles and not as covariances.")
+    if design.levels and design.cycles:
+        raise InputError(_NO_DISCRETE)
     rng = np.random.default_rng(design.seed)
     edges = round(design.variables * design.degree / 2)
     graph = random_graph(rng, design.variables, edges, design.confounders, design.cycles, design.hubs)
-    model = DiscreteModel.random(rng, graph, design.levels) if design.levels else LinearModel.random(rng, graph)
+    model = _model(rng, design, graph)
     return Simulation(draw_study(rng, design, graph, model), graph, model)
 
 
-def draw_study(rng: np.random.Generator, design: Design, graph: CausalGraph, model: Model) -> Study:
+def simulate_plan(plan: Study, design: Design) -> Simulation:
+    """Data for a planned study, whose datasets all stand on one causal graph. The plan fixes names and roles."""
+    if settled := [name for name in PLANNED if getattr(design, name) != getattr(Design, name)]:
+        raise InputError(f"The plan settles `{settled[0]}`, so leave that option out.")
+    graph, names = _planned_graph(plan)
+    rng = np.random.default_rng(design.seed)
+    model = _model(rng, design, graph)
+    datasets = []
+    for dataset in plan.datasets:
+        source = _source(rng, design, graph, model, list(dataset.measured), dataset.intervened, names)
+        datasets.append(replace(dataset, source=source, file=None, digest=None))
+    return Simulation(Study(_variables(plan.names, design), tuple(datasets)), graph, model, names[len(plan.names) :])
+
+
+def _planned_graph(plan: Study) -> tuple[CausalGraph, list[str]]:
+    """The graph over the study's variables and then the nodes that nobody measures, with all their names."""
+    first = plan.datasets[0]
+    same = all(dataset.digest == first.digest and not dataset.shifted for dataset in plan.datasets)
+    if not (same and isinstance(first.source, Oracle) and isinstance(first.source.graph, CausalGraph)):
+        raise InputError("Every dataset of a plan takes the same causal graph as its source, and none has `shifted`.")
+    nodes = [*(plan.names[variable] for variable in first.measured), *first.source.hidden]
+    names: list[str] = [*plan.names, *sorted(set(nodes) - set(plan.names))]
+    if strangers := set(names) - set(nodes):
+        raise InputError(f"{min(strangers)} must be a node of the plan's graph, under that name.")
+    return _reordered(first.source.graph, [nodes.index(name) for name in names]), names
+
+
+def _reordered(graph: CausalGraph, nodes: list[int]) -> CausalGraph:
+    return CausalGraph(graph.direct[np.ix_(nodes, nodes)], graph.confounded[np.ix_(nodes, nodes)])
+
+
+def _model(rng: np.random.Generator, design: Design, graph: CausalGraph) -> Model:
+    if not design.levels:
+        return LinearModel.random(rng, graph, design.positive)
+    if design.source in ("covariance", "exact") or graph.is_cyclic():
+        raise InputError(_NO_DISCRETE)
+    return DiscreteModel.random(rng, graph, design.levels)
+
+
+def _variables(names: Sequence[str], design: Design) -> tuple[Variable, ...]:
     levels = tuple(map(str, range(design.levels))) if design.levels else None
-    variables = tuple(Variable(Name(name), levels) for name in _numbered("V", design.variables))
+    return tuple(Variable(Name(name), levels) for name in names)
+
+
+def draw_study(rng: np.random.Generator, design: Design, graph: CausalGraph, model: Model) -> Study:
+    nodes = _numbered("V", design.variables)
     names = _numbered("experiment", design.experiments) + _numbered("site", design.datasets)
     datasets = []
     for number, (name, measured) in enumerate(zip(names, _coverage(rng, design), strict=True)):
         count = rng.integers(1, design.targets, endpoint=True) if number < design.experiments else 0
         intervened = frozenset(rng.choice(measured, min(count, len(measured) - 1), replace=False).tolist())
-        source = _source(rng, design, graph, model, measured, intervened, variables)
+        source = _source(rng, design, graph, model, measured, intervened, nodes)
         datasets.append(Dataset(name, tuple(measured), source, intervened))
-    return Study(variables, tuple(datasets))
+    return Study(_variables(nodes, design), tuple(datasets))
 
 
 def _numbered(stem: str, count: int) -> list[str]:
@@ -87,13 +115,11 @@ def _source(
     model: Model,
     measured: list[int],
     intervened: frozenset[int],
-    variables: tuple[Variable, ...],
+    nodes: list[str],
 ) -> Source:
     if design.source == "graph":
         hidden = sorted(set(range(len(graph))) - set(measured))
-        order = np.ix_(measured + hidden, measured + hidden)
-        reordered = CausalGraph(graph.direct[order], graph.confounded[order])
-        return Oracle(reordered, tuple(variables[node].name for node in hidden))
+        return Oracle(_reordered(graph, measured + hidden), tuple(nodes[node] for node in hidden))
     if design.source == "exact" and isinstance(model, LinearModel):
         return Moments(math.inf, model.covariance(intervened)[np.ix_(measured, measured)])
     rows = design.experiment_rows if intervened and design.experiment_rows else design.rows

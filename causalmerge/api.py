@@ -1,0 +1,131 @@
+"""The Python API. The command line is a thin layer over it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from causalmerge.commands import COMMANDS
+from causalmerge.engine.resampling import on_cluster
+from causalmerge.engine.run import answer
+from causalmerge.errors import ContradictionError as ContradictionError
+from causalmerge.errors import InputError
+from causalmerge.report.document import read_result as _read_result
+from causalmerge.report.files import check_not_data, check_writable, write_whole
+from causalmerge.report.formats import ending_of, rendered
+from causalmerge.result.comparison import Comparison
+from causalmerge.result.model import Result
+from causalmerge.simulation.design import Design
+from causalmerge.study.loading import load_study, study_of_files, study_of_frames
+from causalmerge.study.model import Study
+
+PathLike = str | os.PathLike[str]
+Data = PathLike | Iterable[PathLike] | Mapping[str, Any]
+"""A spec file, one or more data files, or pandas DataFrames by the name of their dataset."""
+
+SPEC_ENDINGS = (".yaml", ".yml")
+
+
+def load(data: Data, spec: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study once, to run several commands on it.
+
+    `spec` holds keys of a spec, such as `{"test": {"alpha": 0.05}}`. They replace those of a spec file.
+    """
+    if isinstance(data, Mapping):
+        return study_of_frames(data, spec)
+    if hasattr(data, "columns"):
+        return study_of_frames({"data": data}, spec)
+    given = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if any(hasattr(item, "columns") for item in given):
+        return study_of_frames({f"data{number}": frame for number, frame in enumerate(given, 1)}, spec)
+    paths = [Path(item) for item in given]
+    specs = [path for path in paths if path.suffix.lower() in SPEC_ENDINGS]
+    if specs and len(paths) > 1:
+        raise InputError(f"{specs[0]} is a spec, so give it alone. List further data files in it.")
+    return load_study(specs[0], spec) if specs else study_of_files(paths, spec)
+
+
+def run(
+    command: str, data: Data | Study, spec: Mapping[str, Any] | None = None, *, scheduler: str | None = None
+) -> Result:
+    """Run a command, such as "iod", on anything that `load` takes or on a loaded study.
+
+    `scheduler` is the address of a Dask scheduler for the resamples. Bad input raises `InputError`, and hard
+    constraints that cannot all hold raise `ContradictionError`. Nothing is printed: read `Result.warnings`.
+    """
+    if command not in COMMANDS:
+        raise InputError(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.")
+    if isinstance(data, Study) and spec:
+        raise InputError("A loaded study has its settings already. Pass `spec` to `load`.")
+    study = data if isinstance(data, Study) else load(data, spec)
+    with on_cluster(scheduler):
+        return answer(command, study)
+
+
+def save(result: Result, *paths: PathLike, graph: int | None = None) -> None:
+    """Write the result to each file, in the format of its ending. `graph` picks a listed graph, counted from 1."""
+    endings = {Path(path): ending_of(Path(path), result.command) for path in paths}
+    for path in endings:
+        check_writable(path)
+        check_not_data(path, result.inputs)
+    failures = []
+    for path, ending in endings.items():
+        try:
+            write_whole(path, rendered(result, ending, graph))
+        except InputError as error:  # one failure must not cost the other files of a long search
+            failures.append(f"{path} was not written. {error}")
+    if failures:
+        raise InputError("\n".join(failures))
+
+
+def read_result(path: PathLike) -> Result:
+    """The result that was saved as JSON."""
+    return _read_result(Path(path))
+
+
+def show(result: Result) -> None:
+    """Print the summary that the command line prints."""
+    from causalmerge.report import terminal
+    from causalmerge.report.summary import summary_sections
+    from causalmerge.report.wording import headline
+
+    rest = "The tables are cut short here. For all of them, add -o report.html or -o result.json."
+    terminal.show(result.command, headline(result), summary_sections(result), rest)
+
+
+def compare(result: Result | PathLike, reference: Result | PathLike) -> Comparison:
+    """Set a result against an earlier one, or against a true graph in Tetrad text."""
+    from causalmerge.engine.compare import compare_results, compare_with_graph
+    from causalmerge.study.graph_files import read_graph
+
+    result = result if isinstance(result, Result) else read_result(result)
+    if isinstance(reference, Result):
+        return compare_results(result, reference)
+    if Path(reference).suffix.lower() == ".json":
+        return compare_results(result, read_result(reference))
+    return compare_with_graph(result, read_graph(Path(reference)))
+
+
+def simulate(
+    folder: PathLike, design: Design | None = None, *, plan: PathLike | None = None, force: bool = False
+) -> Path:
+    """Write a simulated study with its true graph into the folder, and return the path of its spec.
+
+    A `plan` is a spec whose datasets all take one causal graph as their source. It then fixes the names, the graph and
+    who measures and sets what. Existing files are replaced only with `force`.
+    """
+    from causalmerge.report.simulated import SPEC, study_files
+    from causalmerge.simulation import studies
+    from causalmerge.study.conversion import convert
+    from causalmerge.study.document import node_of
+
+    keys = {key: value for key, value in vars(design or Design()).items() if value is not None}
+    design = convert(node_of(keys, "The options"), Design)  # checks the bounds
+    planned = None if plan is None else load_study(Path(plan))
+    simulation = studies.simulate_plan(planned, design) if planned else studies.simulate(design)
+    files = {Path(folder, name): text for name, text in study_files(simulation).items()}
+    for path in files:
+        check_writable(path, planned.files if planned else (), replace=force)
+    for path, text in files.items():
+        write_whole(path, text)
+    return Path(folder, SPEC)

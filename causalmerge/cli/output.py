@@ -1,0 +1,80 @@
+"""What goes where: results to standard output, everything else to standard error, and the exit status."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from causalmerge.errors import InputError
+
+if TYPE_CHECKING:
+    from causalmerge.result.model import Result
+
+MOST_LINES = 12
+
+
+class Exit(IntEnum):
+    FAULT = 1
+    BAD_INPUT = 2
+    CONTRADICTION = 3
+    UNEXPECTED = 4
+    INTERRUPTED = 130
+
+
+def complain(message: str) -> None:
+    from causalmerge.report.text import printable
+
+    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+
+
+def warn(warnings: Sequence[str], rest: str = "the JSON result and the report list them all") -> None:
+    for warning in warnings[:MOST_LINES]:
+        complain(f"Warning: {warning}")
+    if len(warnings) > MOST_LINES:
+        complain(f"... and {len(warnings) - MOST_LINES:,} more warnings; {rest}.")
+
+
+def emit(text: str) -> None:
+    """Documents are UTF-8, whatever the terminal."""
+    click.echo(text.encode(errors="backslashreplace"), nl=False)
+
+
+def progress_shown() -> AbstractContextManager[None]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from causalmerge.report.terminal import progress_bars
+
+    return progress_bars()
+
+
+def check_outputs(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
+    from causalmerge.report.files import check_writable
+
+    for path in paths:
+        check_writable(path, inputs)
+    for path in paths:
+        if any(path.resolve() in other.resolve().parents for other in paths):
+            raise InputError(f"{path} cannot be both a file and the folder of another output.")
+
+
+def write(result: "Result", outputs: Sequence[Path], graph: int | None = None) -> list[str]:
+    """Save the result, and return a line about each file."""
+    from causalmerge import api
+    from causalmerge.report.formats import export_caveat
+
+    api.save(result, *outputs, graph=graph)
+    return [f"Wrote {path}{'' if graph else export_caveat(result, path)}" for path in outputs]
+
+
+def display(result: "Result", as_json: bool) -> None:
+    from causalmerge import api
+    from causalmerge.report.document import to_json
+
+    if as_json:
+        emit(to_json(result))
+    else:
+        api.show(result)

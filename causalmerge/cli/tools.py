@@ -1,0 +1,182 @@
+"""The commands that prepare a study or work on a saved result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from causalmerge.cli import options
+from causalmerge.cli.output import check_outputs, complain, display, emit, progress_shown, warn, write
+from causalmerge.errors import InputError
+from causalmerge.records import Field, fields_of
+from causalmerge.simulation.design import Design
+
+MOST_ROWS = 30
+REST = "The tables are cut short here. For all of them, add --json."
+
+one_output = click.option(
+    "-o", "--output", type=options.FILE, metavar="FILE", help="Write it there, not to the screen."
+)
+
+
+def _put(text: str, path: Path | None, inputs: Sequence[Path] = (), replace: bool = True) -> None:
+    from causalmerge.report.files import check_writable, write_whole
+
+    if path is None:
+        emit(text)
+        return
+    check_writable(path, inputs, replace)
+    write_whole(path, text)
+    complain(f"Wrote {path}")
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=options.FILE)
+@one_output
+@options.force
+def init(files: Sequence[Path], output: Path | None, force: bool) -> None:
+    """Write a commented spec for data files."""
+    from causalmerge.api import SPEC_ENDINGS
+    from causalmerge.study.template import spec_template
+
+    if output and output.suffix.lower() not in SPEC_ENDINGS:
+        raise InputError(f"{output}: the name of a spec ends in .yaml.")
+    _put(spec_template(files, output.parent if output else Path()), output, files, force)
+
+
+@click.command()
+@options.data
+@options.as_json
+@options.assignments
+def check(data: Sequence[Path], as_json: bool, assignments: list[tuple[str, Any]]) -> None:
+    """Show how a study is read and which commands suit it."""
+    from causalmerge import api
+    from causalmerge.engine.inspection import inspect
+    from causalmerge.engine.run import inputs_of
+    from causalmerge.report import terminal
+    from causalmerge.report.document import json_text
+    from causalmerge.report.plain import plain
+    from causalmerge.report.sections import sections_of
+    from causalmerge.report.summary import coverage
+    from causalmerge.report.wording import extent
+
+    with progress_shown():
+        study = api.load(data, options.nested(assignments))
+        inspection, inputs = inspect(study), inputs_of(study)
+    if as_json:
+        emit(json_text(plain(inspection) | {"inputs": list(map(plain, inputs)), "warnings": list(study.warnings)}))
+    else:
+        sections = [coverage(study.names, inputs, ()), *sections_of(inspection, "Figures", MOST_ROWS)]
+        terminal.show("check", extent(study.names, inputs), sections, REST)
+    warn(study.warnings, "--json lists them all")
+
+
+@click.command()
+@options.data
+@click.option("--dataset", metavar="NAME", help="The dataset to reduce, where there are several.")
+@one_output
+@options.assignments
+def summarize(data: Sequence[Path], dataset: str | None, output: Path | None, assignments: Any) -> None:
+    """Reduce a dataset to moments that can be shared in its place."""
+    from causalmerge import api
+    from causalmerge.engine.summarize import summary_text
+    from causalmerge.report.text import listed
+
+    with progress_shown():
+        study = api.load(data, options.nested(assignments))
+    warn(study.warnings, "`check --json` lists them all")
+    chosen = [candidate for candidate in study.datasets if dataset in (None, candidate.name)]
+    if len(chosen) != 1:
+        raise InputError(f"Choose one dataset with --dataset: {listed([d.name for d in study.datasets], MOST_ROWS)}.")
+    _put(summary_text(study, chosen[0]), output, study.files)
+
+
+def _flag(field: Field) -> click.Option:
+    names, text = [f"--{field.name.replace('_', '-')}"], f"{field.about.text}."
+    if field.type is bool:
+        return click.Option(names, is_flag=True, help=text)
+    choices = get_origin(field.type) is Literal and click.Choice(get_args(field.type))
+    kind = choices or (float if field.type is float else int)
+    return click.Option(names, type=kind, default=field.default, show_default=True, help=text)
+
+
+@click.command(params=list(map(_flag, fields_of(Design))))
+@click.option("--plan", type=options.FILE, metavar="SPEC", help="Take the graph, names and roles from this spec.")
+@click.argument("folder", type=options.FILE)
+@options.force
+def simulate(folder: Path, plan: Path | None, force: bool, **design: Any) -> None:
+    """Write a simulated study: data, spec and true graph."""
+    from causalmerge import api
+
+    complain(f"Wrote {api.simulate(folder, Design(**design), plan=plan, force=force)}, its data and its true graph")
+
+
+@click.command()
+@click.argument("saved", type=options.FILE, metavar="RESULT.json")
+@options.outputs
+@click.option("--graph", type=int, metavar="N", help="Draw or export the Nth of the listed graphs.")
+@options.as_json
+def render(saved: Path, outputs: Sequence[Path], graph: int | None, as_json: bool) -> None:
+    """Show, draw or export a saved result without a new search."""
+    from causalmerge import api
+
+    if graph is not None and not outputs:
+        raise InputError("--graph picks the graph for a picture or an export. Name one with -o.")
+    result = api.read_result(saved)
+    check_outputs(outputs, [saved])
+    for line in write(result, outputs, graph):
+        complain(line)
+    if as_json or not outputs:
+        display(result, as_json)
+        warn(result.warnings)
+
+
+@click.command()
+@click.argument("saved", type=options.FILE, metavar="RESULT.json")
+@click.argument("reference", type=options.FILE)
+@options.as_json
+def compare(saved: Path, reference: Path, as_json: bool) -> None:
+    """Set a result against a true graph or an earlier result.
+
+    REFERENCE is a graph in Tetrad text, or a result in JSON.
+    """
+    from causalmerge import api
+    from causalmerge.report import terminal
+    from causalmerge.report.document import json_text
+    from causalmerge.report.plain import plain
+    from causalmerge.report.sections import cell, sections_of
+
+    comparison = api.compare(saved, reference)
+    if as_json:
+        emit(json_text(plain(comparison)))
+    else:
+        sections = sections_of(comparison, "Distance", MOST_ROWS)
+        terminal.show("compare", cell(f"{saved} against {reference}"), sections, REST)
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["spec", "result"]))
+@one_output
+def schema(name: str, output: Path | None) -> None:
+    """Print the JSON Schema of the spec or the result, for editors."""
+    from causalmerge.report.schemas import schema_text
+
+    _put(schema_text(name), output)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that gives a shell tab completion."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(ctx.find_root().command, {}, "causalmerge", "_CAUSALMERGE_COMPLETE", f"{shell}_source")
+
+
+TOOLS = {
+    "Before a search": (init, check, summarize, simulate),
+    "After a search": (render, compare),
+    "Set-up": (schema, completion),
+}

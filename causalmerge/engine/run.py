@@ -1,0 +1,77 @@
+"""One command on one study: the search, its bootstrap, the `expect` rows and the record of what went in."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from causalmerge.commands import COMMANDS
+from causalmerge.engine.bootstrap import bootstrapped
+from causalmerge.engine.deadline import Deadline
+from causalmerge.result.model import Result
+from causalmerge.result.parts import row_key, status_by_key
+from causalmerge.result.run import Checked, Input
+from causalmerge.study.model import Dataset, Study
+from causalmerge.study.sources import Moments, Oracle, Statements, Table
+
+SOURCES: dict[type, Any] = {Table: "table", Moments: "covariance", Oracle: "graph", Statements: "statements"}
+
+
+def answer(command: str, study: Study) -> Result:
+    search, settings = COMMANDS[command].engine(), study.settings
+    deadline, start = Deadline(settings.time_limit), time.perf_counter()
+    result = search(study)
+    if COMMANDS[command].searches:
+        if settings.bootstrap and any(map(_is_sampled, study.datasets)):
+            result = bootstrapped(result, search, study, deadline, time.perf_counter() - start)
+        elif settings.bootstrap:
+            result = replace(result, warnings=(*result.warnings, "Every dataset is exact, so no bootstrap was run."))
+        result = replace(result, expectations=tuple(_checked(result, study)))
+    return replace(
+        result,
+        warnings=(*study.warnings, *result.warnings),
+        inputs=inputs_of(study),
+        discrete=tuple(variable.name for variable in study.variables if variable.levels is not None),
+        knowledge=tuple(_knowledge(study)),
+        settings=replace(settings, jobs=None),  # the findings do not depend on it, so the document must not
+    )
+
+
+def inputs_of(study: Study) -> tuple[Input, ...]:
+    def described(dataset: Dataset) -> Input:
+        roles = dataset.measured, dataset.intervened, dataset.shifted
+        names = (tuple(study.names[variable] for variable in sorted(role)) for role in roles)
+        return Input(dataset.name, SOURCES[type(dataset.source)], dataset.file, dataset.digest, _rows(dataset), *names)
+
+    return tuple(map(described, study.datasets))
+
+
+def _rows(dataset: Dataset) -> int | None:
+    rows = getattr(dataset.source, "rows", math.inf)
+    return int(rows) if math.isfinite(rows) else None
+
+
+def _is_sampled(dataset: Dataset) -> bool:
+    if isinstance(dataset.source, Statements):
+        return any(statement.weight is not None for statement in dataset.source.statements)
+    return _rows(dataset) is not None
+
+
+def _checked(result: Result, study: Study) -> Iterator[Checked]:
+    """A row about a relation that the command does not report has not been shown to hold, so it fails."""
+    statuses = status_by_key(result.statuses) if study.settings.expect else {}
+    for row in study.settings.expect:
+        found = statuses.get(row_key(row.relation, row.source, row.target), "absent")
+        reported = row.relation in result.relations
+        yield Checked(row.source, row.target, row.relation, row.status, found if reported else None)
+
+
+def _knowledge(study: Study) -> Iterator[str]:
+    names = study.names
+    for number, tier in enumerate(study.knowledge.tiers, 1):
+        yield f"tier {number}: {', '.join(names[variable] for variable in tier)}"
+    for fact in study.knowledge.facts:
+        through = "" if fact.through is None else f" through {names[fact.through]}"
+        verdict = "required" if fact.holds else "forbidden"
+        yield f"{verdict}: {fact.relation} from {names[fact.source]} to {names[fact.target]}{through}"

@@ -1,0 +1,47 @@
+"""What a causal graph looks like when some of its nodes are hidden."""
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.graphs.causal import CausalGraph, transitive_closure
+from causalmerge.graphs.marked import MarkedGraph
+
+BATCH = 2048  # pairs
+
+
+def latent_projection(graph: CausalGraph, measured: int) -> CausalGraph:
+    """The graph over the first nodes, where paths through the others become edges."""
+    hidden = np.arange(len(graph)) >= measured
+    feeds = (transitive_closure(graph.direct & hidden[:, None]) | np.eye(len(graph), dtype=bool))[:, :measured]
+    direct = _product(graph.direct[:measured], feeds)
+    confounded = _product(feeds.T, _product(graph.confounded | np.diag(hidden), feeds))
+    apart = ~np.eye(measured, dtype=bool)
+    return CausalGraph(direct & apart, confounded & apart)
+
+
+def mag_projection(graph: CausalGraph) -> MarkedGraph:
+    """The MAG of an acyclic graph: it joins the pairs that no set separates, and its tails mark the ancestors."""
+    ancestry, joined = graph.ancestry(), graph.direct | graph.direct.T | graph.confounded
+    # An inducing path stays within one district and its parents.
+    itself = np.eye(len(graph), dtype=bool)
+    enters = _product(graph.direct | itself, transitive_closure(graph.confounded))
+    candidates = np.argwhere(np.triu(_product(enters, enters.T) & ~joined, 1))
+    for first in range(0, len(candidates), BATCH):
+        a, b = candidates[first : first + BATCH].T
+        joined[a, b] = _inseparable(graph, a, b)
+    pairs = np.argwhere(np.triu(joined)).tolist()
+    edges = ((a, "-->" if ancestry[a, b] else "<--" if ancestry[b, a] else "<->", b) for a, b in pairs)
+    return MarkedGraph.of(len(graph), edges)
+
+
+def _inseparable(graph: CausalGraph, a: np.ndarray, b: np.ndarray) -> Bools:
+    from causalmerge.graphs.separation import ANCHOR, OPTIONAL, ROLES, SOURCE, bits, edge_list, lanes_of, packed, reach
+
+    lane, sets = np.arange(len(a)), np.zeros((len(a), ROLES, len(graph)), bool)
+    sets[lane, SOURCE, a] = sets[lane, ANCHOR, a] = sets[lane, ANCHOR, b] = True
+    sets[:, OPTIONAL] = ~sets[:, ANCHOR]
+    return bits(reach(edge_list(graph), lanes_of([(np.zeros(len(graph), bool), packed(sets))])), lane, b)
+
+
+def _product(left: Bools, right: Bools) -> Bools:
+    return left.astype(np.float32) @ right.astype(np.float32) > 0

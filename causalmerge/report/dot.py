@@ -1,0 +1,44 @@
+"""A result as a Graphviz graph. Present edges are solid and black, open ones dashed and grey."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pydot
+
+from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL
+from causalmerge.records import Name
+from causalmerge.report.text import printable
+from causalmerge.report.wording import edge_label
+from causalmerge.result.links import Link, Pair
+
+FONT = "Helvetica"
+_ENDS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
+
+
+def to_dot(variables: Sequence[Name], links: Sequence[Link], frequencies: dict[Pair, float]) -> str:
+    """Nodes are numbered and labelled, since DOT reads parts of a node's name as ports and escapes."""
+    graph = pydot.Dot("causalmerge", graph_type="digraph", nodesep=0.35, ranksep=0.5, pad=0.2)
+    graph.set_node_defaults(shape="box", style='"rounded,filled"', fillcolor="grey96", fontname=FONT, height=0.4)
+    graph.set_edge_defaults(dir="both", fontname=FONT, fontsize=11)
+    nodes = {name: f"n{number}" for number, name in enumerate(variables)}
+    for name, node in nodes.items():
+        graph.add_node(pydot.Node(node, label=_quoted(name)))
+    for link in links:
+        label: dict[str, Any] = {"label": _quoted(f" {text}")} if (text := edge_label(link, frequencies)) else {}
+        graph.add_edge(pydot.Edge(nodes[link.source], nodes[link.target], **edge_style(link), **label))
+    return graph.to_string()
+
+
+def edge_style(link: Link) -> dict[str, Any]:
+    """An open edge of a summary graph is darker the more members have it."""
+    ends = {"arrowtail": _ENDS[link.at_source], "arrowhead": _ENDS[link.at_target]}
+    if link.status == "present":
+        return ends | {"penwidth": "1.8", "weight": "8"}
+    grey = 55 if link.share is None else round(75 - 55 * link.share)
+    style = "dashed" if link.status == "unknown" else "dotted"
+    return ends | {"style": style, "color": f"grey{grey}", "arrowsize": "0.8"}
+
+
+def _quoted(text: str) -> str:
+    escaped = printable(text).replace("&", "&amp;").replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'

@@ -1,0 +1,66 @@
+"""Output files: checked before the work starts, and written whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from causalmerge.errors import InputError
+from causalmerge.result.run import Input
+from causalmerge.study.files import File
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = (), replace: bool = True) -> None:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise InputError(f"{path} is an input of this run and will not be overwritten. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not an ordinary file. Choose another name.")
+        if path.exists() and not replace:
+            raise InputError(f"{path} exists already. Choose another place, or add --force to replace it.")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is a file, not a folder.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: no permission to write in {folder}.")
+
+
+def check_not_data(path: Path, inputs: Iterable[Input]) -> None:
+    """A result does not say where its spec was, so its data files are known by their names and digests."""
+    digests = {dataset.digest for dataset in inputs if dataset.file and Path(dataset.file).name == path.resolve().name}
+    if digests and path.is_file() and File(path, str(path)).digest in digests:
+        raise InputError(f"{path} is an input of this result and will not be overwritten. Choose another name.")
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Write beside the file and rename, so that a reader sees the old file or the new one and never a part."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def make_rule(targets: Iterable[Path], inputs: Iterable[Path]) -> str:
+    """The targets depend on the inputs. Each input also gets an empty rule, so that Make survives its removal."""
+    sources = list(dict.fromkeys(map(_for_make, inputs)))
+    rule = " \\\n  ".join((f"{' '.join(map(_for_make, targets))}:", *sources))
+    return "".join((rule, "\n\n", *(f"{source}:\n" for source in sources)))
+
+
+def _for_make(path: Path) -> str:
+    text = (path if path.is_absolute() else Path(os.path.normpath(path))).as_posix()
+    escapes = {"$": "$$", "=": "$(strip =)", ";": "\\\\\\;", "\n": "?"} | {mark: f"\\{mark}" for mark in " #:*?["}
+    return "".join(escapes.get(character, character) for character in text)

@@ -1,0 +1,77 @@
+"""SVG and PNG pictures with a legend, laid out by the Graphviz that comes with pygraphviz."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from causalmerge.graphs.marked import TAIL
+from causalmerge.records import Name
+from causalmerge.report.dot import FONT, edge_style, to_dot
+from causalmerge.report.text import counted
+from causalmerge.report.wording import STATUSES, meanings
+from causalmerge.result.links import Link, Pair
+from causalmerge.result.parts import GraphKind
+
+MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so forces place the nodes
+MOST_OPEN = 60  # more open edges would hide the present ones
+PNG_DPI, PNG_PIXELS = 144, 5000
+LINE, LEGEND_WIDTH = 20, 470  # points
+
+Entry = tuple[Link | None, str]
+
+
+def to_picture(
+    variables: Sequence[Name], links: Sequence[Link], frequencies: dict[Pair, float], kind: GraphKind, ending: str
+) -> bytes:
+    from pygraphviz import AGraph
+
+    present = [link for link in links if link.status == "present"]
+    drawn = present if len(links) - len(present) > MOST_OPEN else links
+    graph = AGraph(string=to_dot(variables, drawn, frequencies))
+    if len(drawn) <= MOST_LAYERED and len(variables) <= MOST_LAYERED:
+        graph.graph_attr.update(pack=16)
+        graph.layout("dot")
+    else:
+        graph.graph_attr.update(overlap="prism", outputorder="edgesfirst", pack=16)
+        graph.layout("sfdp")
+    _add_legend(graph, list(_legend(drawn, len(links) - len(drawn), bool(frequencies), kind)))
+    if ending == "png":
+        graph.graph_attr.update(dpi=PNG_DPI, size=PNG_PIXELS / PNG_DPI)
+    return graph.draw(format=ending, prog="nop2")
+
+
+def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind) -> Iterator[Entry]:
+    examples = {link.type: link for link in drawn}
+    for edge, meaning in meanings(kind, drawn).items():
+        yield examples[edge]._replace(status="present"), meaning
+    statuses = {link.status for link in drawn}
+    for status, meaning in STATUSES.items():
+        if status in statuses and statuses != {"present"}:
+            yield Link(Name(""), Name(""), TAIL, TAIL, status), f"{status}: {meaning}"
+    if any(link.share is not None and link.status != "present" for link in drawn):
+        yield None, "A darker dashed edge is in more of the graphs that fit."
+    if any(link.coefficient is not None for link in drawn):
+        yield None, "A number on an edge is its linear effect."
+    if bootstrap:
+        yield None, "A percentage is the share of bootstrap resamples with the edge."
+    if hidden:
+        yield None, f"Not drawn: {counted(hidden, 'edge')} that may or may not exist. The status table has them."
+
+
+def _add_legend(graph: Any, entries: Sequence[Entry]) -> None:
+    """Pin the legend under the finished layout, so that it cannot disturb it."""
+    left, bottom, right, _ = map(float, graph.graph_attr["bb"].split(","))
+    left = max(left, (left + right - LEGEND_WIDTH) / 2)
+
+    def word(name: str, text: str, x: float, y: float, width: float) -> str:
+        place = {"pos": f"{x + width / 2},{y}", "width": width / 72, "height": 0.2, "fixedsize": "shape", "margin": 0}
+        graph.add_node(name, label=text, shape="plaintext", style="solid", fontname=FONT, fontsize=11, **place)
+        return name
+
+    for number, (link, text) in enumerate(entries):
+        y = bottom - LINE * (number + 1.5)
+        word(f"legend{number}", text + "\\l", left + (95 if link else 0), y, LEGEND_WIDTH)
+        if link:
+            a, b = ("A", "B") if link.source else ("", "")
+            ends = word(f"legend{number}a", a, left, y, 14), word(f"legend{number}b", b, left + 68, y, 14)
+            graph.add_edge(*ends, **edge_style(link))
+    del graph.graph_attr["bb"]

@@ -1,0 +1,43 @@
+"""How a result differs from a true graph or from an earlier result."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from causalmerge.records import About, From, Name, Relation, Status, To
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    relation: Relation
+    present: Annotated[int, About("Rows that the result calls present")]
+    precision: Annotated[float | None, About("The share of those that the reference calls present")]
+    recall: Annotated[float | None, About("The share of the reference's present rows that the result calls present")]
+    absent_precision: Annotated[float | None, About("The share of its absent rows that are absent in the reference")]
+    open: Annotated[int, About("Rows that are unknown or undecided")]
+
+
+@dataclass(frozen=True)
+class Difference:
+    x: Name
+    y: Name
+    result: Annotated[str, About("The present edges, read from x to y")]
+    reference: str
+
+
+@dataclass(frozen=True)
+class Change:
+    source: From
+    target: To
+    relation: Relation
+    was: Status
+    now: Status
+
+
+@dataclass(frozen=True)
+class Comparison:
+    shd: Annotated[int, About("SHD: pairs whose edge is missing, extra or marked differently")]
+    class_shd: Annotated[int | None, About("SHD to the true equivalence class, which perfect data would give")] = None
+    unshared: Annotated[tuple[Name, ...], About("Not compared, since only one side has them")] = ()
+    accuracy: Annotated[tuple[Accuracy, ...], About("Statuses against the reference")] = ()
+    differences: Annotated[tuple[Difference, ...], About("Edges that differ")] = ()
+    changes: Annotated[tuple[Change, ...], About("Statuses that changed")] = ()
