@@ -1,0 +1,50 @@
+"""Checks on a solved system: how well the spare equations hold, and whether the model's feedback settles."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalmerge.arrays import Floats
+from causalmerge.engine.linear.equations import System
+from causalmerge.engine.linear.estimates import ROUNDING, Estimates, lengths
+from causalmerge.evidence.effects import EXACT_ERROR
+from causalmerge.graphs.causal import transitive_closure
+from causalmerge.records import Name
+from causalmerge.result.linear import Fit
+
+USED_UP = 0.05  # an equation that keeps less of its error went into solving, and checks nothing
+
+
+def fit_of(system: System, estimates: Estimates, names: Sequence[Name]) -> Fit | None:
+    """The squared residuals against a chi-square with their mean and variance, which allows for their overlap."""
+    from scipy.special import chdtrc
+
+    terms, known, zero = system.terms, estimates.known, estimates.zero
+    terms = terms.where(~zero[terms.first] & ~zero[terms.second])
+    solved = terms.sums(~known[terms.first] | ~known[terms.second], len(system.left)) == 0
+    equations, terms = terms.where(solved[terms.equation]).renumbered()
+    residuals = terms.sums(estimates.value[terms.first] * estimates.value[terms.second], len(equations))
+    noise = estimates.residual_noise(terms, len(equations), estimates.value)
+    errors = lengths(noise)
+    spare = errors > USED_UP * estimates.spread(terms, len(equations)) + ROUNDING * EXACT_ERROR
+    if not spare.any():
+        return None
+    squares, directions = (residuals[spare] / errors[spare]) ** 2, noise[spare] / errors[spare, None]
+    freedom = len(squares) ** 2 / np.sum((directions.T @ directions) ** 2)
+    misfit = float(squares.mean())
+    by_effect = np.bincount(system.effect[equations[spare]], squares - 1)
+    worst = names[int(by_effect.argmax())] if misfit > 1 else None
+    return Fit(len(squares), float(chdtrc(freedom, misfit * freedom)), misfit, worst)
+
+
+def stability(direct: Floats) -> tuple[bool | None, float | None]:
+    """Whether the spectral radius is below 1, and the radius. Only effects on a possible loop bear on it."""
+    reach = transitive_closure(direct != 0)
+    loops = np.unique(reach & reach.T, axis=0)
+    blocks = [direct[np.ix_(members, members)] for members in loops if members.any()]
+    radii = [math.nan if np.isnan(block).any() else np.abs(np.linalg.eigvals(block)).max() for block in blocks]
+    if any(map(math.isnan, radii)):
+        return False if any(radius >= 1 for radius in radii) else None, None
+    radius = float(max(radii, default=0))
+    return radius < 1, radius

@@ -1,0 +1,155 @@
+"""One round of linear inference: weighted least squares on the equations that are linear in what is still unknown.
+
+A direction counts towards the rank only if its singular value stands clear of the noise in the coefficients. An
+unknown is identified if the other directions move it no more than sampling does, and what they do move joins its error.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.engine.linear.equations import System, Terms
+from causalmerge.engine.linear.estimates import ROUNDING, SIGNIFICANT, TYPICAL, Estimates, lengths
+from causalmerge.evidence.effects import EXACT_ERROR
+
+LARGEST_BLOCK = 400  # unknowns that are solved together
+PIVOT = 4.5  # times its own noise that a divisor must reach; there are many chances for a zero to look like one
+MOST_LEAK = 0.1  # share of an identified unknown that may lie in undetermined directions
+WEIGHT_RANGE = 1e4  # between the equations of a block, where exact and sampled data meet
+
+
+class Solution(NamedTuple):
+    nodes: Ints
+    values: Floats
+    noise: Floats
+
+    def where(self, keep: Bools) -> "Solution":
+        return Solution(self.nodes[keep], self.values[keep], self.noise[keep])
+
+
+class Inverse(NamedTuple):
+    """Some unknowns as a linear map of the constants of some equations."""
+
+    nodes: Ints
+    equations: Ints
+    matrix: Floats | sparse.csr_array
+    loose: Floats  # [node, direction]: the directions that the equations leave undetermined
+
+
+class Linearised:
+    """`coefficients @ unknowns + constants = 0`, for the equations in which every term has a known factor."""
+
+    def __init__(self, system: System, terms: Terms, estimates: Estimates) -> None:
+        count, known, value, error = len(system.left), estimates.known, estimates.value, estimates.error
+        bilinear = terms.sums(~known[terms.first] & ~known[terms.second], count) > 0
+        self.system, self.estimates = system, estimates
+        self.terms = equation, first, second = terms.where(~bilinear[terms.equation])
+        self.constants = self.terms.sums(value[first] * value[second], count)
+        self.spread = estimates.spread(self.terms, count) + EXACT_ERROR / WEIGHT_RANGE
+        free = ~(known[first] & known[second])
+        unknown, factor = np.where(known[first[free]], [second[free], first[free]], [first[free], second[free]])
+        # The imaginary part carries the variance, so that both stay aligned as entries are summed and sliced.
+        entries = value[factor] + 1j * error[factor] ** 2
+        self.coefficients = sparse.csr_array((entries, (equation[free], unknown)), (count, system.nodes))
+        self.coefficients.eliminate_zeros()
+        self.sizes = np.diff(self.coefficients.indptr)
+        clear = self.coefficients.data.real**2 > PIVOT**2 * self.coefficients.data.imag + ROUNDING**2
+        self.informative = np.bincount(np.repeat(np.arange(count), self.sizes), clear, count) > 0
+
+    def singly(self) -> Solution:
+        """Solve the equations that have one unknown."""
+        equations = np.flatnonzero(self.informative & (self.sizes == 1))
+        entries = self.coefficients.indptr[equations]
+        nodes, position = np.unique(self.coefficients.indices[entries], return_inverse=True)
+        slope = self.coefficients.data.real[entries]
+        weighted = slope / self.spread[equations] ** 2
+        shares = weighted / np.bincount(position, weighted * slope)[position]
+        matrix = sparse.csr_array((shares, (position, np.arange(len(equations)))), (len(nodes), len(equations)))
+        return self._solution([Inverse(nodes, equations, matrix, np.zeros((len(nodes), 0)))])
+
+    def jointly(self, barren: set[bytes]) -> Solution:
+        """Solve the blocks of equations that share unknowns, but for those already known to identify nothing."""
+        inverses = []
+        coarse_to_fine = [self.system.effect, self.system.within]
+        for equations in self._blocks(np.flatnonzero(self.informative), coarse_to_fine):
+            block = self.coefficients[equations]
+            if (key := equations.tobytes() + block.indices.tobytes()) not in barren:
+                nodes = np.flatnonzero(np.bincount(block.indices))
+                dense = block[:, nodes].toarray()
+                matrix, loose = pseudoinverse(dense.real, dense.imag, self.spread[equations])
+                if (lengths(loose) < MOST_LEAK).any():
+                    inverses.append(Inverse(nodes, equations, matrix, loose))
+                else:
+                    barren.add(key)
+        return self._solution(inverses)
+
+    def _blocks(self, equations: Ints, splits: list[Ints]) -> Iterator[Ints]:
+        """Connected groups of equations. One with too many unknowns is split by y, and then by K."""
+        links = self.coefficients[equations]
+        for group in _grouped(_components(links)):
+            if len(np.unique(links[group].indices)) <= LARGEST_BLOCK:
+                yield equations[group]
+            elif splits:
+                for part in _grouped(splits[0][equations[group]]):
+                    yield from self._blocks(equations[group[part]], splits[1:])
+
+    def _solution(self, inverses: Sequence[Inverse]) -> Solution:
+        parts = [nothing(self.estimates)]
+        starts = np.searchsorted(self.terms.equation, np.arange(len(self.constants) + 1))
+        for nodes, equations, matrix, loose in inverses:
+            values = self.estimates.value.copy()
+            values[nodes] = -(matrix @ self.constants[equations])
+            terms = _picked(self.terms, starts, equations)
+            noise = -(matrix @ self.estimates.residual_noise(terms, len(equations), values))
+            parts.append(identified(self.estimates, nodes, values[nodes], noise, loose))
+        return Solution(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pseudoinverse(coefficients: Floats, variances: Floats, spread: Floats) -> tuple[Floats, Floats]:
+    """The weighted least-squares inverse on the directions that stand clear of the noise, and the others."""
+    weights = 1 / np.maximum(spread, spread.max() / WEIGHT_RANGE)
+    short = coefficients.shape[0] < coefficients.shape[1]
+    left, singular, right = np.linalg.svd(coefficients * weights[:, None], full_matrices=short)
+    noise = np.sqrt(right[: len(singular)] ** 2 @ (weights**2 @ variances))
+    kept = np.flatnonzero(singular > PIVOT * noise + ROUNDING * singular[0])
+    matrix = right[kept].T / singular[kept] @ (left[:, kept].T * weights)
+    return matrix, np.delete(right, kept, axis=0).T
+
+
+def nothing(estimates: Estimates) -> Solution:
+    return Solution(np.zeros(0, int), np.zeros(0), estimates.noise[:0])
+
+
+def identified(estimates: Estimates, nodes: Ints, values: Floats, noise: Floats, loose: Floats) -> Solution:
+    """The unknowns that the loose directions barely move. Each unknown's own size is a source of that movement."""
+    leak = lengths(loose)
+    firm = (leak * TYPICAL <= SIGNIFICANT * lengths(noise) + EXACT_ERROR) & (leak < MOST_LEAK)
+    slack = TYPICAL * loose[firm] @ loose.T @ estimates.sources.keyed(nodes) if loose.size else 0
+    return Solution(nodes[firm], values[firm], noise[firm] + slack)
+
+
+def _picked(terms: Terms, starts: Ints, equations: Ints) -> Terms:
+    """The terms of some equations, which are numbered afresh."""
+    sizes = starts[equations + 1] - starts[equations]
+    positions = np.arange(sizes.sum()) + np.repeat(starts[equations] - (np.cumsum(sizes) - sizes), sizes)
+    return Terms(np.repeat(np.arange(len(equations)), sizes), terms.first[positions], terms.second[positions])
+
+
+def _components(links: sparse.csr_array) -> Ints:
+    """A label for each row, equal for the rows that a chain of shared columns joins. No row is empty."""
+    label = np.arange(links.shape[1])
+    while True:
+        least = np.minimum.reduceat(label[links.indices], links.indptr[:-1])
+        lower = label.copy()
+        np.minimum.at(lower, links.indices, np.repeat(least, np.diff(links.indptr)))
+        if (lower == label).all():
+            return least
+        label = lower[lower]
+
+
+def _grouped(labels: Ints) -> list[Ints]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []

@@ -1,0 +1,197 @@
+"""Experimental effects as measured: regressions on an experiment's targets, and mean shifts where these are held.
+
+Everything is in units of each variable's standard deviation, so that no threshold depends on the user's units.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats
+from causalmerge.evidence.moments import moments_of
+from causalmerge.evidence.noise import NoiseSources
+from causalmerge.study.model import Dataset, Study
+from causalmerge.study.sources import Moments, Table
+
+EXACT_ERROR = 1e-9  # the standard error that stands for rounding in exact moments
+LEAST_FREEDOM = 3  # rows beyond the fitted parameters, without which a dataset cannot show its own noise
+COLLINEAR = 1e-8  # a smaller eigenvalue of the targets' correlations is a direction in which they never vary
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """How far each variable moves when the `disturbed` mechanisms change and all the others stay as they are."""
+
+    disturbed: Bools
+    values: Floats  # NaN where not measured
+    noise: Floats  # [variable, source]
+    cause: int | None = None  # x, where the values are just t(x>.|disturbed)
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    responses: tuple[Response, ...]
+    scale: Floats  # each variable's standard deviation in the user's units
+    sources: NoiseSources
+    unused: tuple[str, ...]  # experiments that give no response
+
+
+def numeric(study: Study) -> list[Dataset]:
+    """The datasets that hold numbers. Graphs and statements speak only of structure."""
+    return [dataset for dataset in study.datasets if isinstance(dataset.source, Table | Moments)]
+
+
+def rows_of(dataset: Dataset) -> float:
+    """How many independent rows the dataset is worth."""
+    assert isinstance(dataset.source, Table | Moments)
+    return dataset.source.rows * dataset.efficiency
+
+
+def measure(study: Study) -> Measurements:
+    size = len(study.variables)
+    sources = NoiseSources(sketch=any(math.isfinite(rows_of(dataset)) for dataset in numeric(study)))
+    samples = [_Sample(dataset, size, sources) for dataset in numeric(study)]
+    scale = _scale(samples)
+    for sample in samples:
+        sample.standardise(scale)
+    baselines = sorted(samples, key=lambda sample: (sample.disturbed.sum(), -sample.rows))
+    responses, unused = [], []
+    for sample in samples:
+        found = [*sample.regressions(), *sample.shifts(baselines)]
+        responses += found
+        if not found and (sample.measured & ~sample.disturbed).any() and sample.targets.any():
+            unused.append(sample.dataset.name)
+    return Measurements(tuple(responses), scale, sources, tuple(unused))
+
+
+class _Sample:
+    """A dataset's moments, laid out over all the study's variables."""
+
+    def __init__(self, dataset: Dataset, size: int, sources: NoiseSources) -> None:
+        self.dataset, self.sources = dataset, sources
+        self.targets, self.disturbed, held = (
+            np.isin(np.arange(size), list(role))
+            for role in (dataset.intervened, dataset.intervened | dataset.shifted, dataset.held)
+        )
+        columns = list(dataset.measured)
+        moments = _regression_moments(dataset, (self.targets & ~held)[columns])
+        self.rows = moments.rows * dataset.efficiency
+        self.mean, self.covariance = np.full(size, np.nan), np.full((size, size), np.nan)
+        self.mean[columns] = np.nan if moments.mean is None else moments.mean
+        self.covariance[np.ix_(columns, columns)] = moments.covariance
+        self.measured: Bools = ~np.isnan(self.covariance.diagonal())
+        self.covariance[held] = self.covariance[:, held] = 0
+        self.varying: Bools = self.targets & (self.covariance.diagonal() > 0)
+        self.freedom = self.rows - 1 - self.varying.sum()
+
+    def standardise(self, scale: Floats) -> None:
+        self.mean, self.covariance = self.mean / scale, self.covariance / np.outer(scale, scale)
+
+    def regressions(self) -> Iterator[Response]:
+        """One response for each target, or for each direction in which collinear targets vary together."""
+        if self.freedom < LEAST_FREEDOM or not self.varying.any():
+            return
+        causes, outcomes = np.flatnonzero(self.varying), np.flatnonzero(self.measured & ~self.targets)
+        design, cross = self.covariance[np.ix_(causes, causes)], self.covariance[np.ix_(causes, outcomes)]
+        spread = np.sqrt(design.diagonal())
+        spectrum, axes = np.linalg.eigh(design / np.outer(spread, spread))
+        varies = spectrum > COLLINEAR
+        whitening = axes[:, varies] / np.sqrt(spectrum[varies]) / spread[:, None]
+        explained = whitening.T @ cross
+        root = _root(self.covariance[np.ix_(outcomes, outcomes)] - explained.T @ explained)
+        noise = np.stack([self._noise(root) for _ in explained])
+        moves, slopes = whitening.T @ design, explained
+        if varies.all():
+            moves, slopes, noise = np.eye(len(causes)), whitening @ explained, np.tensordot(whitening, noise, 1)
+        plain = varies.all() and (self.disturbed == self.targets).all()
+        for number, (move, slope, loadings) in enumerate(zip(moves, slopes, noise, strict=True)):
+            values, errors = np.where(self.targets, 0.0, np.nan), np.zeros((len(self.targets), self.sources.width))
+            values[causes], values[outcomes], errors[outcomes] = move, slope, loadings
+            yield Response(self.disturbed, values, errors, int(causes[number]) if plain else None)
+
+    def shifts(self, baselines: Sequence["_Sample"]) -> Iterator[Response]:
+        """Where no regression reaches a target: the change in the means from the best baseline for each outcome."""
+        if not (self.targets & ~self.varying).any() and self.freedom >= LEAST_FREEDOM:
+            return
+        wanted = self.measured & ~self.disturbed
+        for baseline in baselines if self.targets.any() else ():
+            shift = self.mean - baseline.mean
+            dose, disturbed = np.abs(shift[self.targets]).max(), self.disturbed | baseline.disturbed
+            outcomes = wanted & ~np.isnan(shift) & ~disturbed
+            usable = baseline.freedom >= LEAST_FREEDOM and not (baseline.targets & ~self.targets).any()
+            if usable and dose > EXACT_ERROR and outcomes.any():
+                own = self.mean_noise if self.freedom >= LEAST_FREEDOM else self._mean_noise_like(baseline)
+                yield Response(disturbed, shift / dose, (own - baseline.mean_noise) / dose)
+                wanted &= ~outcomes
+
+    @cached_property
+    def mean_noise(self) -> Floats:
+        return self._mean_noise_like(self)
+
+    def _mean_noise_like(self, other: "_Sample") -> Floats:
+        """The errors of the means, if the variables vary as much as in the other dataset."""
+        free = np.flatnonzero(other.measured & ~(self.targets & ~self.varying))
+        noise = np.zeros((len(self.targets), self.sources.width))
+        noise[free] = self._noise(_root(other.covariance[np.ix_(free, free)]), other.freedom)
+        return noise
+
+    def _noise(self, root: Floats, freedom: float | None = None) -> Floats:
+        """The loadings of averages over the rows, widened so that normal intervals match Student's."""
+        if math.isinf(self.rows):
+            return EXACT_ERROR * self.sources.take(len(root))
+        freedom = freedom or self.freedom
+        student = 1 + 1.21 / freedom + 1.44 / freedom**2 + 1.3 / freedom**3
+        count = freedom if freedom == self.freedom else self.rows
+        return root * student / math.sqrt(count) @ self.sources.take(len(root))
+
+
+def _root(covariance: Floats) -> Floats:
+    """A square root. The small ridge leaves an outcome that the targets fix exactly with an error for its rounding."""
+    spectrum, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(spectrum.clip(0) + 1e-14) @ axes.T
+
+
+def _scale(samples: Sequence[_Sample]) -> Floats:
+    """The typical deviation where a variable runs free, or failing that over the values to which it was set."""
+    variances = np.array([sample.covariance.diagonal() for sample in samples])
+    free = ~np.array([sample.targets for sample in samples])
+    scale = np.ones(variances.shape[1])
+    for variable, means in enumerate(np.array([sample.mean for sample in samples]).T):
+        own, means = variances[:, variable], means[~np.isnan(means)]
+        choices = own[free[:, variable]], own, np.square(means - means[:1])
+        usable = next((choice[choice > 0] for choice in choices if (choice > 0).any()), 1.0)
+        scale[variable] = math.sqrt(np.median(usable))
+    return scale
+
+
+def _regression_moments(dataset: Dataset, causes: Bools) -> Moments:
+    """Moments that give each column's regression on the causes, and its error, as the rows that have it do.
+
+    A missing cell takes its fitted value, and the column's other residuals grow to make up for the rows it lacks.
+    """
+    source = dataset.source
+    if isinstance(source, Moments):
+        return source
+    assert isinstance(source, Table)
+    values = source.values[~np.isnan(source.values[:, causes]).any(axis=1)]
+    rows, width = values.shape
+    mean, covariance = np.full(width, np.nan), np.full((width, width), np.nan)
+    if not rows:
+        return Moments(0, covariance)
+    regressors = values[:, causes] - values[:, causes].mean(axis=0)
+    design = np.column_stack([np.ones(rows), regressors / np.abs(regressors).max(axis=0).clip(1e-300)])
+    for column in np.flatnonzero(np.isnan(values).any(axis=0)):
+        cells = values[:, column]
+        seen = ~np.isnan(cells)
+        freedom = seen.sum() - design.shape[1]
+        if freedom >= LEAST_FREEDOM:
+            fitted = design @ np.linalg.lstsq(design[seen], cells[seen])[0]
+            growth = math.sqrt(rows * (rows - design.shape[1]) / (seen.sum() * freedom))
+            cells[:] = fitted + np.where(seen, cells - fitted, 0) * growth
+    usable = np.flatnonzero(~np.isnan(values).any(axis=0))
+    moments = moments_of(values[:, usable])
+    mean[usable], covariance[np.ix_(usable, usable)] = moments.mean, moments.covariance
+    return Moments(rows, covariance, mean)
