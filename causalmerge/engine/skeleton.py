@@ -18,6 +18,11 @@ def pair(a: int, b: int) -> Pair:
     return (a, b) if a < b else (b, a)
 
 
+def edges_of(adjacent: Bools) -> list[Pair]:
+    a, b = np.divmod(np.flatnonzero(adjacent), len(adjacent))
+    return list(zip(a[a < b].tolist(), b[a < b].tolist(), strict=True))
+
+
 class Skeleton:
     """It starts as the complete graph."""
 
@@ -62,6 +67,6 @@ class Skeleton:
 
     def graph(self, mark: Mark) -> MarkedGraph:
         graph = MarkedGraph.of(len(self))
-        for a, b in np.argwhere(self.adjacent).tolist():
-            graph.marks[a][b] = mark
+        for a, b in edges_of(self.adjacent):
+            graph.marks[a][b] = graph.marks[b][a] = mark
         return graph

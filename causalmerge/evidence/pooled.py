@@ -36,12 +36,12 @@ class SampleTest:
         self._source, self._whole = source, len(measured) == len(study.variables)
         self._measured, self._column = np.zeros(len(study.variables), bool), np.zeros(len(study.variables), np.int64)
         self._measured[measured], self._column[measured] = True, range(len(measured))
-        self.efficiency = dataset.efficiency
+        self.efficiency, self.exact = dataset.efficiency, math.isinf(source.rows)
         self._test: TableTest | FisherZ
         if isinstance(source, Table):
             discrete = np.array([study.variables[variable].levels is not None for variable in measured])
             self._test = TableTest(source.values, discrete, settings, dataset.efficiency)
-        elif settings.ranks and math.isfinite(source.rows):
+        elif settings.ranks and not self.exact:
             raise InputError(f"Dataset {dataset.name} has no rows to rank. Give its table, or set test.ranks to false.")
         else:
             self._test = FisherZ(correlation_of(source.covariance), source.rows * dataset.efficiency)
@@ -67,23 +67,15 @@ class PooledTest:
 
     def __init__(self, study: Study, datasets: Sequence[Dataset]) -> None:
         self._method = study.settings.test.pooling
-        self._samples: list[SampleTest] = []
-        self._exact: list[IndependenceTest] = []
-        statements = []
-        for dataset in datasets:
-            match dataset.source:
-                case Statements():
-                    statements += dataset.source.statements
-                case Oracle():
-                    from causalmerge.evidence.oracle import GraphOracle
-
-                    self._exact.append(GraphOracle(dataset))
-                case Moments(rows=math.inf):
-                    self._exact.append(SampleTest(study, dataset))
-                case _:
-                    self._samples.append(SampleTest(study, dataset))
-        if statements:
-            self._exact.append(StatedTest(statements))
+        self._tests = [_test_of(study, dataset) for dataset in datasets]
+        self._samples = [test for test in self._tests if isinstance(test, SampleTest) and not test.exact]
+        self._exact = [
+            test
+            for test in self._tests
+            if (test.exact if isinstance(test, SampleTest) else not isinstance(test, StatedTest))
+        ]
+        if stated := [dataset.source for dataset in datasets if isinstance(dataset.source, Statements)]:
+            self._exact.append(StatedTest(statement for source in stated for statement in source.statements))
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
         """Log p-values shaped like y. Exact sources give 0 or -inf, and among them a dependence stands."""
@@ -96,6 +88,11 @@ class PooledTest:
     def rows(self, x: Ints, y: Ints, given: Ints) -> Floats:
         """The rows, over all sampled datasets, that have every variable of each test, each at what it is worth."""
         return sum((test.rows(x, y, given) * test.efficiency for test in self._samples), np.zeros(y.shape))
+
+    def by_dataset(self, x: Ints, y: Ints, given: Ints) -> tuple[Floats, Floats]:
+        """Each dataset's own log p-values and rows, along a new first axis."""
+        rows = [test.rows(x, y, given) if isinstance(test, SampleTest) else np.zeros(y.shape) for test in self._tests]
+        return np.array([test.log_p(x, y, given) for test in self._tests]), np.array(rows)
 
     def _pooled(self, x: Ints, y: Ints, given: Ints) -> Floats:
         if len(self._samples) == 1:
@@ -119,3 +116,14 @@ class PooledTest:
             combine = {"fisher": pooling.fisher, "tippett": pooling.tippett}.get(self._method, pooling.mudholkar_george)
             log_p[several] = combine(each[:, several], count[several])
         return log_p
+
+
+def _test_of(study: Study, dataset: Dataset) -> IndependenceTest:
+    match dataset.source:
+        case Statements():
+            return StatedTest(dataset.source.statements)
+        case Oracle():
+            from causalmerge.evidence.oracle import GraphOracle
+
+            return GraphOracle(dataset)
+    return SampleTest(study, dataset)

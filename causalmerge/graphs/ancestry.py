@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
+from causalmerge.arrays import Bools
+
 
 def mask_of(nodes: Iterable[int]) -> int:
     return sum(1 << node for node in set(nodes))
@@ -12,6 +16,15 @@ def members(mask: int) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
+
+
+def matrix_of(masks: Sequence[int]) -> Bools:
+    """One row for each set, without the diagonal."""
+    size = len(masks)
+    packed = np.frombuffer(b"".join(mask.to_bytes(size // 8 + 1, "little") for mask in masks), np.uint8)
+    matrix = np.unpackbits(packed.reshape(size, -1), axis=1, count=size, bitorder="little").view(bool)
+    np.fill_diagonal(matrix, False)
+    return matrix
 
 
 class Ancestry:

@@ -123,7 +123,7 @@ def _r8(pag: MarkedGraph, a: int, b: int) -> bool:
 
 
 def _r9_r10(pag: MarkedGraph) -> bool:
-    """a o-> b is a --> b when uncovered possibly directed paths to b or its parents leave a by two nodes that are apart.
+    """a o-> b is a --> b when uncovered possibly directed paths to b or its parents leave a by two nodes apart.
 
     One of those two is a child of a, and then its whole path is directed. In R9 one of the paths is the edge itself.
     """

@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
 from causalmerge.arrays import Bools
-from causalmerge.graphs.ancestry import Ancestry, mask_of, members
+from causalmerge.graphs.ancestry import Ancestry, mask_of, matrix_of, members
 from causalmerge.graphs.cpdag import consistent_extension
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
 from causalmerge.graphs.orientation import complete, two_apart, uncovered_reach
@@ -96,11 +94,11 @@ def ancestor_bounds(pag: MarkedGraph, selection: bool = False) -> tuple[Bools, B
             for b in _certain_effects(pag, a):
                 certain.add(a, b)
     onward = [mask_of(b for b in row if m[b][a] != ARROW) for a, row in enumerate(m)]
-    return _matrix(certain.descendants), _matrix([_component(onward, a, -1) for a in range(len(pag))])
+    return matrix_of(certain.descendants), matrix_of([_component(onward, a, -1) for a in range(len(pag))])
 
 
 def _certain_effects(pag: MarkedGraph, a: int) -> list[int]:
-    """The children of a, and the ends of uncovered possibly directed paths that leave it by two nodes that are apart."""
+    """The children of a, and the ends of uncovered possibly directed paths that leave it by two nodes apart."""
     firsts: dict[int, list[int]] = defaultdict(list)
     for first in pag.neighbours(a):
         if pag.marks[first][a] == CIRCLE:
@@ -108,11 +106,3 @@ def _certain_effects(pag: MarkedGraph, a: int) -> list[int]:
                 firsts[b].append(first)
     children = [b for b in pag.neighbours(a) if pag.edge(a, b) == "-->"]
     return children + [b for b, starts in firsts.items() if two_apart(pag, starts)]
-
-
-def _matrix(masks: list[int]) -> Bools:
-    size = len(masks)
-    packed = np.frombuffer(b"".join(mask.to_bytes(size // 8 + 1, "little") for mask in masks), np.uint8)
-    matrix = np.unpackbits(packed.reshape(size, -1), axis=1, count=size, bitorder="little").view(bool)
-    np.fill_diagonal(matrix, False)
-    return matrix

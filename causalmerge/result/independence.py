@@ -40,5 +40,6 @@ class Separation:
 
 @dataclass(frozen=True)
 class AdjacencyFindings:
+    conflicts: Annotated[tuple[str, ...], About("Test results that were overruled, firmest first")] = ()
     separations: Annotated[tuple[Separation, ...], About("Removed edges and their separating sets")] = ()
-    conflicts: Annotated[tuple[str, ...], About("Orientations that conflicted")] = ()
+    marginal: Annotated[int, About("Pairs that the empty set separates")] = 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from causalmerge.errors import InputError
 from causalmerge.records import About, Name
 
 Depth = Annotated[int | None, About("Most variables in a conditioning set", least=0)]
@@ -26,6 +27,10 @@ class IndependenceQuery:
     x: Name
     y: Name
     given: tuple[Name, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len({self.x, self.y, *self.given}) < 2 + len(self.given):
+            raise InputError(f"The query on {self.x} and {self.y} names a variable twice. Name each once.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""FCI: the PAG of the variables, from independence tests, where hidden confounders and selection are allowed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.adjacency import search_adjacencies
+from causalmerge.engine.background import Background, with_paths
+from causalmerge.engine.colliders import Marks, Triple, collider_evidence, price, weigh_triples
+from causalmerge.engine.d_sep import remove_d_sep_links
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.one_graph import Account, admit_one_graph
+from causalmerge.engine.skeleton import Skeleton
+from causalmerge.errors import InputError
+from causalmerge.evidence.pooled import IndependenceTest, PooledTest
+from causalmerge.graphs.ancestry import matrix_of
+from causalmerge.graphs.marked import CIRCLE, MarkedGraph
+from causalmerge.graphs.orientation import complete
+from causalmerge.graphs.pag import ancestor_bounds, complete_like, pag_of
+from causalmerge.graphs.repair import nearest_mag
+from causalmerge.records import Name
+from causalmerge.result.model import Result
+from causalmerge.result.parts import Row, named_graph, status_rows
+from causalmerge.study.model import Study
+from causalmerge.study.names import listed
+
+MOST_VARIABLES = 5_000
+
+
+def admit(study: Study) -> Background:
+    return admit_one_graph(study, "fci", MOST_VARIABLES)
+
+
+def fci(study: Study) -> Result:
+    settings, names, deadline = study.settings.fci, study.names, Deadline(study.settings.time_limit)
+    background, test = admit(study), PooledTest(study, study.datasets)
+    alpha, selection = study.settings.test.alpha, settings.selection_bias
+    skeleton = fci_skeleton(test, range(len(names)), alpha, deadline, background.required(), settings.depth)
+    if selection:  # then a separating set need not point into its node
+        skeleton.unfinished |= skeleton.crowded
+    account, pag, evidence = Account(study, "fci", skeleton, background), skeleton.graph(CIRCLE), {}
+    for edge in background.ruled_out(pag, bidirected=True):
+        pag.remove(*edge)
+    if not skeleton.timed_out:
+        evidence = weigh_triples(skeleton, pag)
+        pag = with_paths(partial(_pag, skeleton, pag, evidence, selection), background, names)
+        if lost := [arrow for arrow in sorted(background.arrows) if pag.edge(*arrow) != "-->"]:
+            a, b = lost[0]
+            raise InputError(f"fci found no PAG with the required edge {names[a]} --> {names[b]}. Use sat-search.")
+    return Result(
+        "fci",
+        names,
+        account.findings(pag, evidence, settings.list_marginal),
+        complete=account.complete,
+        graphs=(named_graph("pag", pag, names),),
+        relations=("adjacent", "ancestor"),
+        statuses=(*account.adjacency_rows(pag), *_ancestor_rows(pag, account, background, selection, names)),
+        warnings=(*account.warnings(), *_readings(pag, background, selection, names)),
+    )
+
+
+def fci_skeleton(
+    test: IndependenceTest,
+    variables: Sequence[int],
+    alpha: float,
+    deadline: Deadline | None = None,
+    required: Bools | None = None,
+    depth: int | None = None,
+) -> Skeleton:
+    """The adjacencies of the MAG over the variables."""
+    deadline = deadline or Deadline()
+    skeleton = search_adjacencies(test, variables, alpha, required=required, depth=depth, deadline=deadline)
+    remove_d_sep_links(skeleton, required, depth, deadline)
+    return skeleton
+
+
+def fci_pag(
+    test: IndependenceTest, variables: Sequence[int], alpha: float, deadline: Deadline | None = None
+) -> MarkedGraph:
+    """A legal PAG whose nodes follow `variables`, without knowledge or selection bias."""
+    skeleton = fci_skeleton(test, variables, alpha, deadline)
+    graph = skeleton.graph(CIRCLE)
+    return _pag(skeleton, graph, weigh_triples(skeleton, graph), False, Background((0,) * len(graph)))
+
+
+def _pag(
+    skeleton: Skeleton, circles: MarkedGraph, evidence: dict[Triple, float], selection: bool, background: Background
+) -> MarkedGraph:
+    """The class of the MAG that follows the evidence best, so it is always legal, with the marks of the knowledge."""
+    pag = circles.copy()
+    marks = Marks(pag, bidirected=True)
+    for end in list(background.ends(pag)):
+        marks.draw([end])
+    marks.follow(evidence)
+    complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
+    mag = nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence))
+    pag = pag_of(mag)
+    while known := [(a, b, mark) for a, b, mark in background.ends(pag) if mark == mag.marks[a][b]]:
+        for a, b, mark in known:
+            pag.marks[a][b] = mark
+        complete_like(pag, mag)
+    return pag
+
+
+def _ancestor_rows(
+    pag: MarkedGraph, account: Account, background: Background, selection: bool, names: Sequence[Name]
+) -> Iterator[Row]:
+    """An edge in doubt proves nothing, and may run either way."""
+    certain, possible = ancestor_bounds(pag, selection)
+    if doubted := [(a, b) for a, _, b in pag.edges() if account.doubt(a, b)]:
+        loose = pag.copy()
+        for a, b in doubted:
+            loose.join(a, "o-o", b)
+        possible = ancestor_bounds(loose)[1]
+        for a, b in doubted:
+            loose.remove(a, b)
+        certain &= ancestor_bounds(loose, selection)[0]
+    if background.orders():
+        certain |= matrix_of(background.ancestry().descendants)
+        possible &= ~matrix_of(background.barred)
+    rows = status_rows("ancestor", certain, (possible & ~certain.T) | certain, names)
+    return (
+        rows
+        if account.complete
+        else (replace(row, status="undecided") if row.status == "unknown" else row for row in rows)
+    )
+
+
+def _readings(pag: MarkedGraph, background: Background, selection: bool, names: Sequence[Name]) -> Iterator[str]:
+    """Where a PAG's marks say more than the knowledge did."""
+    if edges := [f"{names[a]} --> {names[b]}" for a, b in sorted(background.no_arrows) if pag.adjacent(a, b)]:
+        yield (
+            f"A PAG cannot tell a direct cause from an indirect one between adjacent variables, so forbidding "
+            f"{listed(edges, 5)} rules out both. sat-search tells them apart."
+        )
+    if selection and background.orders():
+        yield "A variable known to be no cause of a neighbour is taken to be no cause of the selection either."

@@ -1,0 +1,167 @@
+"""What `pc` and `fci` share: the studies that they can answer, and the account of a skeleton and its orientation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.background import Background, background_of
+from causalmerge.engine.colliders import Triple
+from causalmerge.engine.skeleton import Pair, Skeleton, edges_of, pair
+from causalmerge.errors import ContradictionError, InputError
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.marked import ARROW, MarkedGraph
+from causalmerge.records import Status
+from causalmerge.result.independence import AdjacencyFindings, Separation
+from causalmerge.result.parts import Row
+from causalmerge.study.model import Study
+from causalmerge.study.names import listed
+from causalmerge.study.sources import Oracle, Statements
+
+MARGINAL_UP_TO = 60  # variables
+
+
+def admit_one_graph(study: Study, command: str, most_variables: int) -> Background:
+    """Refuse a study that one graph cannot answer soundly, and otherwise return what is known beforehand."""
+    size, first = len(study.names), study.datasets[0]
+    if size > most_variables:
+        raise InputError(f"{command} takes up to {most_variables:,} variables, not {size:,}. Choose with `measured`.")
+    if len(study.experiments) > 1:
+        one, other = (group[0].name for group in study.experiments[:2])
+        raise InputError(
+            f"{command} needs the same interventions in every dataset, but those of {one} and {other} differ. "
+            "Use sat-search or, with no hidden confounders and a dataset that measures everything, gies."
+        )
+    if all(len(dataset.measured) < size for dataset in study.datasets):
+        coverage = _coverage(study).astype(np.float32)
+        for apart in np.argwhere(coverage.T @ coverage == 0)[:1]:
+            raise _never_together(study, command, apart.tolist())
+    for dataset in study.datasets:
+        if isinstance(dataset.source, Oracle) and isinstance(graph := dataset.source.graph, CausalGraph):
+            direct = graph.direct.copy()
+            direct[:, np.searchsorted(dataset.measured, sorted(dataset.intervened))] = False
+            if CausalGraph(direct, graph.confounded).is_cyclic():
+                raise InputError(
+                    f"{command} assumes no cycles, but the graph of {dataset.name} has one. Use sat-search."
+                )
+    _check_statements(study)
+    if study.knowledge.facts:
+        from causalmerge.engine.constraints.knowledge import check_knowledge
+
+        check_knowledge(study, cycles=False, latents=command != "pc")
+    return background_of(study.knowledge, size, first.intervened, command)
+
+
+def _coverage(study: Study) -> Bools:
+    coverage = np.zeros((len(study.datasets), len(study.names)), bool)
+    for row, dataset in zip(coverage, study.datasets, strict=True):
+        row[list(dataset.measured)] = True
+    return coverage
+
+
+def _never_together(study: Study, command: str, variables: list[int]) -> InputError:
+    other = "sat-search" if study.datasets[0].intervened else "iod, or sat-search"
+    return InputError(
+        f"{command} needs a test on {listed(study.names[variable] for variable in variables)}, which are never "
+        f"measured together. Use {other} for datasets that only overlap."
+    )
+
+
+def _check_statements(study: Study) -> None:
+    said: dict[tuple[frozenset[int], frozenset[int]], tuple[bool, str]] = {}
+    for dataset in study.datasets:
+        for one in dataset.source.statements if isinstance(dataset.source, Statements) else ():
+            if one.weight is None:
+                verdict = "independent" if one.independent else "dependent"
+                given = listed(study.names[node] for node in sorted(one.given)) or "nothing"
+                text = f"{dataset.name}: {study.names[one.x]} and {study.names[one.y]} are {verdict} given {given}"
+                before = said.setdefault((frozenset((one.x, one.y)), one.given), (one.independent, text))
+                if before[0] != one.independent:
+                    raise ContradictionError((before[1], text))
+
+
+class Account:
+    """Tells a finished skeleton in the user's terms, and keeps the doubts about its edges."""
+
+    def __init__(self, study: Study, command: str, skeleton: Skeleton, background: Background) -> None:
+        self._study, self._command, self._skeleton, self._background = study, command, skeleton, background
+        self._untestable = {edge: given for edge, given in skeleton.untestable.items() if skeleton.adjacent[edge]}
+        coverage = _coverage(study)
+        if not coverage.all(axis=1).any():
+            for edge, given in sorted(self._untestable.items()):
+                if edge not in background.apart and not coverage[:, [*edge, *given]].all(axis=1).any():
+                    raise _never_together(study, command, [*edge, *given])
+        self._doubts: dict[Pair, Status] = dict.fromkeys(self._untestable, "unknown")
+        for a in np.flatnonzero(skeleton.unfinished).tolist():
+            edges = {pair(a, b) for b in np.flatnonzero(skeleton.adjacent[a]).tolist()} - background.joined
+            self._doubts |= dict.fromkeys(edges, "undecided")
+
+    @property
+    def complete(self) -> bool:
+        return "undecided" not in self._doubts.values()
+
+    def doubt(self, a: int, b: int) -> Status | None:
+        return self._doubts.get(pair(a, b))
+
+    def may_cause(self, a: int, b: int) -> bool:
+        return (a, b) not in self._background.no_arrows and not self._background.barred[a] >> b & 1
+
+    def adjacency_rows(self, graph: MarkedGraph) -> list[Row]:
+        names, doubts = self._study.names, self._doubts
+        return [
+            Row(names[a], names[b], "adjacent", doubts.get((a, b), "present"))
+            for a, row in enumerate(graph.marks)
+            for b in sorted(row)
+            if a < b
+        ]
+
+    def findings(
+        self, graph: MarkedGraph, evidence: dict[Triple, float], list_marginal: bool | None
+    ) -> AdjacencyFindings:
+        skeleton, names = self._skeleton, self._study.names
+        pairs, marginal = sorted(skeleton.sets), (len(names) * (len(names) - 1) - int(skeleton.adjacent.sum())) // 2
+        marginal -= len(pairs)
+        if list_marginal or (list_marginal is None and len(names) <= MARGINAL_UP_TO):
+            apart = map(tuple, np.argwhere(np.triu(~skeleton.adjacent, 1)).tolist())
+            pairs += [(a, b) for a, b in apart if (a, b) not in skeleton.sets]
+        p_values = np.exp(skeleton.log_p[tuple(np.array(pairs, np.int64).reshape(-1, 2).T)]).tolist()
+        separations = tuple(
+            Separation(names[edge[0]], names[edge[1]], tuple([names[node] for node in skeleton.sets.get(edge, ())]), p)
+            for edge, p in zip(pairs, p_values, strict=True)
+        )
+        return AdjacencyFindings(tuple(self._conflicts(graph, evidence)), separations, marginal)
+
+    def _conflicts(self, graph: MarkedGraph, evidence: dict[Triple, float]) -> Iterator[str]:
+        names, m = self._study.names, graph.marks
+        for a, b in edges_of(self._skeleton.adjacent):
+            if b not in m[a] and (a, b) not in self._untestable:
+                yield f"No test separates {names[a]} and {names[b]}, but that edge is ruled out beforehand."
+        for (a, b, c), support in evidence.items():
+            if b in m[a] and b in m[c] and (support > 0) != (m[a][b] == m[c][b] == ARROW):
+                verdict = "is" if support > 0 else "is not"
+                yield (
+                    f"By the tests {names[b]} {verdict} a collider between {names[a]} and {names[c]}, "
+                    "which yields to firmer orientations."
+                )
+
+    def warnings(self) -> Iterator[str]:
+        names, skeleton, first = self._study.names, self._skeleton, self._study.datasets[0]
+        if first.intervened:
+            yield (
+                f"Every dataset intervenes on {listed(names[node] for node in sorted(first.intervened))}. The result "
+                "describes the system under that intervention, so nothing points into the targets."
+            )
+        if self._untestable:
+            edges = listed((f"{names[a]} - {names[b]}" for a, b in sorted(self._untestable)), 5)
+            yield (
+                f"These edges stay, with the status unknown, because a test that might remove them could not be made: "
+                f"{edges}. The cause is too few rows, a column that is constant or follows from others, or a "
+                "statement that is not given."
+            )
+        if skeleton.timed_out:
+            yield "The time limit passed. The edges that remain are undecided and were not oriented."
+        elif not self.complete:
+            yield (
+                "The limit on conditioning sets left some untried at "
+                f"{listed(names[node] for node in np.flatnonzero(skeleton.unfinished))}. Their edges are undecided."
+            )

@@ -1,0 +1,92 @@
+"""PC: the equivalence class of a DAG, from independence tests, where nothing hidden confounds the variables."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from causalmerge.engine.adjacency import search_adjacencies
+from causalmerge.engine.background import Background, with_paths
+from causalmerge.engine.colliders import Marks, Triple, price, weigh_triples
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.one_graph import Account, admit_one_graph
+from causalmerge.errors import InputError
+from causalmerge.evidence.pooled import PooledTest
+from causalmerge.graphs.cpdag import essential_graph
+from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark, MarkedGraph
+from causalmerge.graphs.repair import nearest_dag
+from causalmerge.records import Name
+from causalmerge.result.model import Result
+from causalmerge.result.parts import Row, named_graph
+from causalmerge.study.model import Study
+
+MOST_VARIABLES = 10_000
+MOST_FOR_SGS = 16
+
+
+def admit(study: Study) -> Background:
+    if study.settings.pc.search == "sgs" and len(study.names) > MOST_FOR_SGS:
+        raise InputError(f"SGS takes up to {MOST_FOR_SGS} variables, not {len(study.names)}. Use `search: stable`.")
+    return admit_one_graph(study, "pc", MOST_VARIABLES)
+
+
+def pc(study: Study) -> Result:
+    settings, names, deadline = study.settings, study.names, Deadline(study.settings.time_limit)
+    background = admit(study)
+    skeleton = search_adjacencies(
+        PooledTest(study, study.datasets),
+        range(len(names)),
+        settings.test.alpha,
+        required=background.required(),
+        depth=settings.pc.depth,
+        exhaustive=settings.pc.search == "sgs",
+        deadline=deadline,
+    )
+    account, graph, evidence = Account(study, "pc", skeleton, background), skeleton.graph(CIRCLE), {}
+    for edge in background.ruled_out(graph, bidirected=False):
+        graph.remove(*edge)
+    if not skeleton.timed_out:
+        evidence = weigh_triples(skeleton, graph)
+        graph = with_paths(partial(_cpdag, graph, evidence), background, names)
+    if lost := [edge for edge in sorted(background.joined) if not graph.adjacent(*edge)]:
+        a, b = lost[0]
+        raise InputError(f"pc found no direction for the required edge {names[a]} - {names[b]}. Use sat-search.")
+    cpdag = _undirected_as(graph, TAIL)
+    return Result(
+        "pc",
+        names,
+        account.findings(cpdag, evidence, settings.pc.list_marginal),
+        complete=account.complete,
+        graphs=(named_graph("cpdag", cpdag, names),),
+        relations=("direct", "adjacent"),
+        statuses=(*_direct_rows(cpdag, account, names), *account.adjacency_rows(cpdag)),
+        warnings=tuple(account.warnings()),
+    )
+
+
+def _cpdag(skeleton: MarkedGraph, evidence: dict[Triple, float], background: Background) -> MarkedGraph:
+    """The class of the DAG that follows the evidence best, so it is always legal. Open edges are drawn o-o."""
+    graph = skeleton.copy()
+    marks = Marks(graph, bidirected=False)
+    for end in list(background.ends(graph)):
+        marks.draw([end])
+    known = set(marks.arrows)
+    marks.follow(evidence)
+    dag = nearest_dag(graph, marks.arrows, background.ancestry(), partial(price, evidence))
+    while True:
+        graph = _undirected_as(essential_graph(dag, known=known), CIRCLE)
+        more = {(a, b) for a, b, mark in background.ends(graph) if mark == dag.marks[a][b] == ARROW}
+        if not more:
+            return graph
+        known |= more
+
+
+def _undirected_as(graph: MarkedGraph, mark: Mark) -> MarkedGraph:
+    m = graph.marks
+    return MarkedGraph([{b: mark if end == m[b][a] else end for b, end in row.items()} for a, row in enumerate(m)])
+
+
+def _direct_rows(cpdag: MarkedGraph, account: Account, names: tuple[Name, ...]) -> Iterator[Row]:
+    for a, row in enumerate(cpdag.marks):
+        for b in sorted(row):
+            doubt = account.doubt(a, b)
+            if cpdag.marks[b][a] == TAIL or (doubt and account.may_cause(a, b)):
+                yield Row(names[a], names[b], "direct", doubt or ("present" if row[b] == ARROW else "unknown"))

@@ -1,0 +1,123 @@
+"""Orientations from sampled data need not fit any graph. These find a DAG or MAG that keeps the best supported."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+from causalmerge.graphs.ancestry import Ancestry
+from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
+from causalmerge.graphs.pag import inducing_paths
+
+Arrow = tuple[int, int]
+Price = Callable[[int, int, int], float]
+"""What it costs to make an unshielded triple a collider."""
+
+BARRED = 1e12  # the price of an arrow that the ancestry does not allow
+
+
+def nearest_dag(graph: MarkedGraph, arrows: Sequence[Arrow], ancestry: Ancestry, price: Price) -> MarkedGraph:
+    """`arrows` are the graph's, firmest first, and its other edges are o-o. An edge that can point neither way goes."""
+    dag = graph.copy()
+    for a, b in arrows:
+        if not ancestry.add(a, b):
+            dag.join(a, "o-o", b)
+    for a, b in _direct_the_rest(dag, ancestry, price):
+        dag.remove(a, b)
+    return dag
+
+
+def nearest_mag(pag: MarkedGraph, firm: Sequence[Arrow], start: Callable[[], Ancestry], price: Price) -> MarkedGraph:
+    """A MAG with the PAG's skeleton, and a member of its class if it is legal. `firm` arrows come firmest first."""
+    pag, rank = pag.copy(), {arrow: position for position, arrow in enumerate(firm)}
+    while True:
+        edges = sorted(pag.edges(), key=lambda edge: (edge[1] != "-->", rank.get(edge[::2], len(rank))))
+        mag, ancestry = pag.copy(), start()
+        for a, edge, b in edges:
+            if edge in ("-->", "o->", "--o"):
+                mag.join(a, "-->" if ancestry.add(a, b) else "<->", b)
+        for a, b in _direct_the_rest(mag, ancestry, price):
+            mag.join(a, "<->", b)
+        ancestry = _direct_along_ancestry(mag)
+        if pierced := [(a, b) for a, edge, b in edges if edge == "---" and (_has_head(mag, a) or _has_head(mag, b))]:
+            for a, b in pierced:
+                pag.join(a, "o-o", b)
+        elif path := next(inducing_paths(mag, ancestry), None):
+            # Each collider on the path is an ancestor of an end. Give up the weakest arrow that makes it so.
+            first, collider, last = path
+            a, b = next(
+                (a, b)
+                for u, edge, v in reversed(edges)
+                for a, b in ((u, v), (v, u))
+                if edge != "<->" and mag.edge(a, b) == "-->"
+                if (ancestry.leads(collider, a) and ancestry.leads(b, last))
+                or _behind(mag, ancestry, last, a, b, first)
+            )
+            pag.join(a, "<->", b)
+        else:
+            return mag
+
+
+def _behind(mag: MarkedGraph, ancestry: Ancestry, end: int, a: int, b: int, other_end: int) -> bool:
+    """Whether a --> b lies on a directed path from a spouse of one end to the other end."""
+    return ancestry.leads(b, other_end) and any(
+        ancestry.leads(c, a) for c in mag.marks[end] if mag.edge(c, end) == "<->"
+    )
+
+
+def _has_head(graph: MarkedGraph, node: int) -> bool:
+    return any(graph.marks[other][node] == ARROW for other in graph.marks[node])
+
+
+def _direct_along_ancestry(mag: MarkedGraph) -> Ancestry:
+    """Turn a <-> b into a --> b where a is an ancestor of b, which makes the graph ancestral."""
+    ancestry, edges = Ancestry(len(mag)), list(mag.edges())
+    for a, edge, b in edges:
+        if edge == "-->":
+            ancestry.add(a, b)
+    for a, edge, b in edges:
+        if edge == "<->" and (ancestry.leads(a, b) or ancestry.leads(b, a)):
+            mag.join(a, "-->" if ancestry.leads(a, b) else "<--", b)
+    return ancestry
+
+
+def _direct_the_rest(graph: MarkedGraph, ancestry: Ancestry, price: Price) -> list[Arrow]:
+    """Direct the o-o edges in place, and return those that can point neither way.
+
+    Sinks are peeled off as in a consistent extension. When every sink would gain a collider, the cheapest is taken.
+    """
+    m, stuck = graph.marks, []
+    around = [{b for b, mark in row.items() if mark == CIRCLE or mark != m[b][a]} for a, row in enumerate(m)]
+    children = [sum(m[a][b] == ARROW for b in row) for a, row in enumerate(around)]
+    waiting = deque(node for node, row in enumerate(around) if row and not children[node])
+    dear: dict[int, float | None] = {}
+
+    def charges(node: int) -> Iterator[float]:
+        for a in around[node]:
+            if m[a][node] == CIRCLE:
+                if not ancestry.allows(a, node):
+                    yield BARRED
+                yield from (price(a, node, b) for b in around[node] if b != a and b not in m[a])
+
+    while waiting or dear:
+        if waiting:
+            node = waiting.popleft()
+            if next(charges(node), None) is not None:
+                dear[node] = None
+                continue
+        else:
+            dear = {node: sum(charges(node)) if cost is None else cost for node, cost in dear.items()}
+            node = min(dear, key=lambda node: dear[node] or 0.0)
+        dear.pop(node, None)
+        for a in sorted(around[node]):
+            if m[node][a] == TAIL:
+                children[a] -= 1
+            elif ancestry.add(a, node):
+                graph.join(a, "-->", node)
+            elif ancestry.add(node, a):
+                graph.join(node, "-->", a)
+            else:
+                stuck.append((a, node))
+            around[a].remove(node)
+            if not children[a]:
+                waiting.append(a)
+        around[node].clear()
+    return stuck
