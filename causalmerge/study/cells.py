@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 MISSING = frozenset(
     ("", "?", "*", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "<NA>", "NULL", "null", "\\N")
 ) | {"#N/A", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!"}
+_AS_NAN = dict.fromkeys(MISSING, "nan")
 DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", "None"))  # missing among numbers, levels among words
 
 
@@ -27,6 +29,16 @@ def number_in(cell: str, decimal: str = ".") -> float | None:
     if cell in MISSING:
         return math.nan
     return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+
+
+def plain_numbers(cells: Sequence[str], decimal: str) -> list[float]:
+    """A column at once. Raises ValueError unless Python reads every cell as it is meant: it takes 1_2 for 12."""
+    text = "".join(cells)
+    if "_" in text or (decimal == "," and "." in text):
+        raise ValueError("not plain numbers")
+    if decimal == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
+    return list(map(float, map(_AS_NAN.get, cells, cells)))
 
 
 def is_number(cell: str, missing: bool = False) -> bool:

@@ -47,7 +47,7 @@ def _empty_and_constant(draft: Draft) -> tuple[Bools, Bools]:
         return nothing, np.sqrt(draft.moments.covariance.diagonal().clip(0)) <= 2 * _EPSILON * np.abs(mean)
     if draft.rows is None:
         return nothing, nothing
-    low, high = np.fmin.reduce(draft.rows.values), np.fmax.reduce(draft.rows.values)
+    low, high = draft.rows.extremes()
     empty, constant = np.isnan(low), high / 2 - low / 2 <= _EPSILON * np.abs(high)
     for at, words in draft.rows.words.items():
         count = len(set(map(fold, set(words))) - {""}) + (0 if empty[at] else 1 if constant[at] else 2)
@@ -83,7 +83,8 @@ def check_scales(draft: Draft) -> None:
     if draft.moments:
         spread = np.sqrt(draft.moments.covariance.diagonal().clip(0))
     elif draft.rows is not None:
-        spread = np.fmax.reduce(draft.rows.values) / 2 - np.fmin.reduce(draft.rows.values) / 2
+        low, high = draft.rows.extremes()
+        spread = high / 2 - low / 2
     else:
         return
     for at in np.flatnonzero((spread > SCALES[1]) | ((spread > 0) & (spread < SCALES[0])))[:1]:

@@ -157,7 +157,7 @@ def transform(draft: Draft, rows: Block, reading: Reading, columns: list[int] | 
             after = _TRANSFORMS[kind](before)
         for row, at in np.argwhere(~np.isfinite(after) & ~np.isnan(before))[:1]:
             raise InputError(
-                f"{draft.label}, line {rows.lines[row]}: {kind} cannot take the value {before[row, at]:g} of "
+                f"{draft.at(row, rows)}: {kind} cannot take the value {before[row, at]:g} of "
                 f"{draft.columns[chosen[at]]}. Under `variables`, list it as `missing` or choose another `transform`, "
                 "such as asinh or none."
             )

@@ -127,7 +127,8 @@ def _weakest(covariance: Floats) -> tuple[float, Floats]:
         if not len(shares) or (shares.min() > SUSPECT and ridge < EXACT):
             break
         at = int(shares.argmin())
-        return shares[at] if ridge < EXACT else 0.0, np.linalg.solve(correlation[:at, :at], correlation[:at, at])
+        slopes = np.linalg.solve(correlation[:at, :at], correlation[:at, at]).astype(float)
+        return shares[at] if ridge < EXACT else 0.0, slopes
     return 1.0, np.zeros(0)
 
 

@@ -96,7 +96,7 @@ def _without_sorting(values: Floats) -> Floats:
 def _fingerprints(values: Floats) -> Words:
     bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
     mixed = (bits ^ (bits >> np.uint64(29))) * (
-        np.arange(1, 2 * values.shape[1], 2, np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        np.arange(1, 2 * values.shape[1], 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     )
     return (mixed ^ (mixed >> np.uint64(31))).sum(axis=1)
 
@@ -145,7 +145,7 @@ def _share_copies(drafts: list[Draft], continuous: set[str], reading: Reading) -
 
 
 def _overlaps(drafts: list[Draft], continuous: set[str]) -> Iterator[tuple[Draft, Draft, int]]:
-    twins = defaultdict(list)
+    twins: dict[object, list[Draft]] = defaultdict(list)
     for draft in drafts:
         if draft.rows is None and draft.moments:
             key = (*draft.columns, draft.size, frozenset(draft.intervened), hash(draft.moments.covariance.tobytes()))

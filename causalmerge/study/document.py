@@ -37,12 +37,15 @@ class Node:
 
 def parse(text: str, label: str) -> Node:
     try:
-        return _Composer(text, label).document()
+        return _Composer(text.replace("\N{NO-BREAK SPACE}", " "), label).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         opened = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         mend = "Indent with spaces, close brackets, and put names and paths with :,?[]*# or \\ in single quotes."
-        raise InputError(f"{label}, line {line + 1}: not valid YAML: {error.problem}{opened}. {mend}") from error
+        found = text.split("\n")[line : line + 1] or [""]
+        raise InputError(
+            f"{label}, line {line + 1}: {quoted(found[0])} is not valid YAML: {error.problem}{opened}. {mend}"
+        ) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{label} is not valid YAML: it holds a control character.") from error
 

@@ -41,6 +41,12 @@ class Draft:
     def size(self) -> float:
         return self.moments.rows if self.moments else len(self.rows) if self.rows is not None else np.inf
 
+    def at(self, row: int, rows: Block | None = None) -> str:
+        """Where a row stands, for messages."""
+        rows = self.rows if rows is None else rows
+        assert rows is not None
+        return f"{self.label}, {'line' if self.spec.path else 'row'} {rows.lines[row]}"
+
     def keep(self, chosen: Sequence[int]) -> None:
         self.columns, self.origins = ([names[at] for at in chosen] for names in (self.columns, self.origins))
         if self.rows is not None:

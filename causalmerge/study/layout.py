@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from causalmerge.errors import InputError
-from causalmerge.study.cells import is_number
+from causalmerge.study.cells import MISSING, is_number, plain_numbers
 from causalmerge.study.names import fold, quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
@@ -23,6 +23,8 @@ class Layout:
     decimal: str
     skip: int  # lines above the first row
     names: tuple[str, ...]  # empty where a column has no name
+    worded: frozenset[int]  # the columns whose first rows hold more than plain numbers and missing cells
+    gapped: frozenset[int]  # and those that hold missing cells
 
 
 def records(lines: Iterable[str], delimiter: str, label: str, above: int = 0) -> Iterator[Record]:
@@ -52,14 +54,33 @@ def find_layout(head: list[str], label: str, spec: DatasetSpec) -> Layout:
     start = 0 if spec.skip is not None else _start(rows, width, spec.columns is not None)
     line, cells = rows[start]
     if spec.columns is None:
-        names = _header(cells, rows[start + 1 :], width, f"{label}, line {line}")
+        names = _header(cells, rows[start + 1 :], width)
+        if spec.skip is None and _is_data(list(names), rows[start + 1 :]):
+            raise InputError(
+                f"{label}, line {line} holds values, not names. Add a header, name the columns with `columns: [...]` "
+                f"or, if these are names, say `skip: {line - 1}`."
+            )
     else:
         names = _given_names(spec.columns, cells, rows[start + 1 :], f"{label}, line {line}")
         if list(map(fold, cells)) != list(map(fold, names)):
             line -= 1
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{label}, line {max(line, 1)}: the name {quoted(repeated[0])} is repeated. Rename one.")
-    return Layout(delimiter, spec.decimal or _decimal(rows[start:], delimiter, label), line, names)
+    decimal = spec.decimal or _decimal(rows[start:], delimiter, label)
+    body = [cells for number, cells in rows if number > line and len(cells) == len(names)]
+    return Layout(delimiter, decimal, line, names, *_unplain(body, decimal))
+
+
+def _unplain(rows: list[list[str]], decimal: str) -> tuple[frozenset[int], frozenset[int]]:
+    worded, gapped = set(), set()
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        try:
+            plain_numbers(cells, decimal)
+        except ValueError:
+            worded.add(at)
+        if not MISSING.isdisjoint(cells):
+            gapped.add(at)
+    return frozenset(worded), frozenset(gapped)
 
 
 def _width(rows: list[Record]) -> int:
@@ -110,13 +131,11 @@ def _start(rows: list[Record], width: int, headless: bool) -> int:
     return len(rows) - 1 if len(rows) < 2 else 0
 
 
-def _header(cells: list[str], rows: list[Record], width: int, where: str) -> tuple[str, ...]:
+def _header(cells: list[str], rows: list[Record], width: int) -> tuple[str, ...]:
     names = [tidy(cell) for cell in cells]
     if names[0] == "#" and len(names) == width + 1:  # NumPy writes its header as a comment
         del names[0]
     names[0] = names[0].removeprefix("# ")
-    if _is_data(names, rows):
-        raise InputError(f"{where} holds values, not names. Add a header, or name the columns with `columns: [...]`.")
     if rows and len(names) == width - 1:
         firsts, lasts = ([row[end].strip() for _, row in rows] for end in (0, -1))
         labels = all(first.isdecimal() or not is_number(first) for first in firsts) and len(set(firsts)) == len(firsts)
@@ -134,10 +153,11 @@ def _is_data(cells: list[str], rows: list[Record]) -> bool:
     named = [cell for cell in cells if cell]
     if len(named) > 2 and named in ([str(n + first) for n in range(len(named))] for first in (0, 1)):
         return all(cell.strip().isdecimal() for _, row in rows for cell in row)
-    if not any(is_number(cell) for cell in named):
-        below = [row for _, row in rows if len(row) == len(cells)]
-        return len(cells) > 1 and all(any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells))
-    columns = zip(cells, *(row for _, row in rows if len(row) == len(cells)), strict=True)
+    below = [row for _, row in rows if len(row) == len(cells)]
+    if not any(map(is_number, named)):
+        recurs = all(any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells))
+        return len(cells) > 1 and recurs and not any(is_number(cell) for row in below[:5] for cell in row)
+    columns = zip(cells, *below, strict=True)
     return not any(not is_number(top, missing=True) and any(map(is_number, rest)) for top, *rest in columns)
 
 

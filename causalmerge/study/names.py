@@ -31,7 +31,7 @@ def tidy(name: str) -> str:
 
 
 def fold(name: str) -> str:
-    return tidy(name).casefold()
+    return tidy(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def letters(name: str) -> str:

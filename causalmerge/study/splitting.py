@@ -21,16 +21,16 @@ def split_columns(spec: DatasetSpec, header: Names) -> list[str]:
     return [header[key] for key in (spec.split.by, spec.split.target_column) if key] if spec.split else []
 
 
-def split(draft: Draft, keys: Block, unit: str) -> list[Draft]:
+def split(draft: Draft, keys: Block) -> list[Draft]:
     spec, rows = draft.spec.split, draft.rows
     assert spec is not None and rows is not None
     columns = Names(draft.columns, f"a measured column of {draft.label}")
     values = _texts(keys, 0) if spec.by else [""] * len(rows)
     if spec.by and "" in values:
-        raise InputError(f"{draft.label}, {unit} {rows.lines[values.index('')]}: {spec.by} is missing. Fill it in.")
+        raise InputError(f"{draft.at(values.index(''))}: {spec.by} is missing. Fill it in.")
     spelling = {fold(value): value for value in sorted(set(values), reverse=True)}
     values = list(map({value: spelling[fold(value)] for value in set(values)}.__getitem__, values))
-    targets = _targets(spec, values, keys, columns, f"{draft.label}, {unit}")
+    targets = _targets(spec, values, keys, columns, draft)
     parts = defaultdict(list)
     for row, key in enumerate(zip(values, targets, strict=True)):
         parts[key].append(row)
@@ -55,7 +55,7 @@ def _texts(keys: Block, at: int) -> list[str]:
     return [word if math.isnan(number) else label_of(number) for word, number in zip(words, numbers, strict=True)]
 
 
-def _targets(spec: SplitSpec, values: list[str], keys: Block, columns: Names, where: str) -> list[tuple[str, ...]]:
+def _targets(spec: SplitSpec, values: list[str], keys: Block, columns: Names, draft: Draft) -> list[tuple[str, ...]]:
     """Those of each row."""
 
     def checked(names: tuple[str, ...] | list[Mention]) -> tuple[str, ...]:
@@ -63,14 +63,14 @@ def _targets(spec: SplitSpec, values: list[str], keys: Block, columns: Names, wh
 
     if spec.row_targets is not None:
         if len(spec.row_targets) != len(values):
-            raise InputError(f"{where}s: there are {len(values)}, but row_targets lists {len(spec.row_targets)}.")
+            raise InputError(f"{draft.label} has {len(values)} rows, but row_targets lists {len(spec.row_targets)}.")
         return list(map(checked, spec.row_targets))
     if spec.target_column:
-        cells, found = _texts(keys, -1 % keys.values.shape[1]), {}
-        for cell, line in zip(cells, keys.lines.tolist(), strict=True):
+        cells, found = _texts(keys, 1 if spec.by else 0), {}
+        for row, cell in enumerate(cells):
             if cell not in found:
                 words = [cell] if columns.get(cell) else [] if fold(cell) in _NO_TARGET else _words(cell, columns)
-                found[cell] = checked([Mention.at(f"{where} {line}", word) for word in words])
+                found[cell] = checked([Mention.at(draft.at(row), word) for word in words])
         return [found[cell] for cell in cells]
     if spec.targets is None:
         return [()] * len(values)

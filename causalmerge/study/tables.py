@@ -9,9 +9,10 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from causalmerge import progress
 from causalmerge.arrays import Floats, Ints
 from causalmerge.errors import InputError
-from causalmerge.study.cells import MISSING, number_in
+from causalmerge.study.cells import MISSING, number_in, plain_numbers
 from causalmerge.study.files import File
 from causalmerge.study.layout import Layout, find_layout, records
 from causalmerge.study.names import quoted, tidy
@@ -21,6 +22,7 @@ BLOCK = 1 << 22  # characters
 MOST_LINE = 1 << 22
 LARGE_FILE = 1 << 25  # bytes from which pandas' faster parser repays its import
 Texts = NDArray[np.object_]
+Cells = dict[int, Sequence[str]]  # by column
 
 
 @dataclass
@@ -34,6 +36,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.values)
 
+    def extremes(self) -> tuple[Floats, Floats]:
+        """The least and the greatest number of each column."""
+        return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
+
     def rows(self, chosen: Any) -> "Block":
         return Block(self.values[chosen], self.lines[chosen], {at: words[chosen] for at, words in self.words.items()})
 
@@ -42,6 +48,19 @@ class Block:
             return self
         words = {new: self.words[old] for new, old in enumerate(chosen) if old in self.words}
         return Block(self.values.take(chosen, axis=1), self.lines, words)
+
+    def filled(self, columns: Cells, decimal: str = ".") -> "Block":
+        """Itself, with these columns read from the text of their cells."""
+        for at, cells in columns.items():
+            try:
+                self.values[:, at] = plain_numbers(cells, decimal)
+            except ValueError:
+                numbers = {cell: number_in(cell, decimal) for cell in set(cells)}
+                self.values[:, at] = np.array(list(map(numbers.get, cells)), float)
+                if None in numbers.values():
+                    words = {cell: tidy(cell) if number is None else "" for cell, number in numbers.items()}
+                    self.words[at] = np.array(list(map(words.get, cells)), object)
+        return self
 
     @classmethod
     def joined(cls, blocks: list["Block"]) -> "Block":
@@ -57,8 +76,6 @@ class Block:
 class TextTable:
     """A delimited file."""
 
-    unit = "line"
-
     def __init__(self, file: File, spec: DatasetSpec) -> None:
         self.file, self.label = file, file.label
         with file.open() as stream:
@@ -71,8 +88,10 @@ class TextTable:
         self.names = self.layout.names
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        large = self.file.path.stat().st_size > LARGE_FILE
-        with self.file.open() as stream:
+        large = (size := self.file.path.stat().st_size) > LARGE_FILE
+        steps = -(-size // BLOCK) if self.file.path.suffix.lower() != ".gz" else None
+        shown = progress.task(f"Reading {self.label}", steps) if large else progress.silent(self.label, steps)
+        with self.file.open() as stream, shown as advance:
             for _ in range(above := self.layout.skip):
                 self._line(stream)
             while text := stream.read(BLOCK) + self._line(stream):
@@ -80,40 +99,40 @@ class TextTable:
                     if '"' not in text or text.count('"') % 2 == 0:
                         break
                     text += self._line(stream)
-                body = text.rstrip()
+                body = text.rstrip("\n")
                 lines = np.arange(above + 1, above + body.count("\n") + 2)
-                values = self._numbers(body, len(lines), large) if body else None
-                yield self._cells(text, above, columns) if values is None else Block(values, lines).columns(columns)
-                above = int(lines[-1]) + text.count("\n", len(body)) - 1
+                block = self._regular(body, lines, columns, large) if body.strip() else None
+                yield self._by_row(text, above, columns) if block is None else block
+                above = int(lines[-1]) + len(text) - len(body) - 1
+                advance(1)
 
     def _line(self, stream: TextIO) -> str:
         if len(line := stream.readline(MOST_LINE)) == MOST_LINE:
             raise InputError(f"{self.label} has a line longer than the limit of {MOST_LINE:,} characters.")
         return line
 
-    def _numbers(self, text: str, rows: int, large: bool) -> Floats | None:
-        """The whole block in one library call, where it is nothing but full rows of numbers."""
+    def _regular(self, text: str, lines: Ints, columns: Sequence[int], large: bool) -> Block | None:
+        """The whole block in one library call, where it has one full row a line and text only where the head has."""
         delimiter, width = self.layout.delimiter, len(self.names)
+        textual = self.layout.worded if large else self.layout.worded | self.layout.gapped
         if self.layout.decimal == ",":
-            if "." in text or delimiter == ",":
+            if "." in text or delimiter == "," or self.layout.worded:
                 return None
             text = text.replace(",", ".")
+        if textual and delimiter != " " and '"' in text and f'{delimiter} "' in text:
+            return None
         try:
-            if large:
-                import pandas as pd
-
-                options = {"header": None, "dtype": float, "na_values": MISSING, "keep_default_na": False}
-                separator = r"\s+" if delimiter == " " else delimiter
-                values = pd.read_csv(io.BytesIO(text.encode()), sep=separator, **options).to_numpy(copy=True)
-            else:
-                blanks = None if delimiter == " " else delimiter
-                values = np.loadtxt(text.split("\n"), delimiter=blanks, comments=None, ndmin=2)
+            values, texts = (_with_pandas if large else _with_numpy)(text, delimiter, width, textual)
         except ValueError:
             return None
-        padded = np.isnan(values[:, -1]).any() and (delimiter == " " or text.count(delimiter) != rows * (width - 1))
-        return values if values.shape == (rows, width) and not padded else None
+        if values.shape != (len(lines), width):
+            return None
+        return (
+            Block(values, lines).columns(columns).filled({at: texts[c] for at, c in enumerate(columns) if c in texts})
+        )
 
-    def _cells(self, text: str, above: int, columns: Sequence[int]) -> Block:
+    def _by_row(self, text: str, above: int, columns: Sequence[int]) -> Block:
+        """Slower, but it passes over empty rows and can name the line of a fault."""
         lines, rows, width = [], [], len(self.names)
         for line, cells in records(io.StringIO(text), self.layout.delimiter, self.label, above):
             if len(cells) != width:
@@ -128,13 +147,42 @@ class TextTable:
             lines.append(line)
             rows.append(cells)
         table = list(zip(*rows, strict=True)) or [()] * width
-        return block_of([table[at] for at in columns], np.array(lines, int), self.layout.decimal)
+        block = Block(np.empty((len(lines), len(columns))), np.array(lines, int))
+        return block.filled({at: table[column] for at, column in enumerate(columns)}, self.layout.decimal)
+
+
+def _with_numpy(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
+    kinds = [(str(at), object if at in textual else float) for at in range(width)] if textual else float
+    blanks, dimensions = None if delimiter == " " else delimiter, 1 if textual else 2
+    rows = np.loadtxt(text.split("\n"), kinds, comments=None, delimiter=blanks, quotechar='"', ndmin=dimensions)
+    if not textual:
+        return rows, {}
+    values = np.column_stack([np.empty(len(rows)) if at in textual else rows[str(at)] for at in range(width)])
+    return values, {at: rows[str(at)].tolist() for at in textual}
+
+
+def _with_pandas(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
+    import pandas as pd
+
+    frame = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=r"\s+" if delimiter == " " else delimiter,
+        header=None,
+        dtype={at: object if at in textual else float for at in range(width)},
+        na_values=MISSING,
+        keep_default_na=False,
+    )
+    padded = frame.iloc[:, -1].isna().any() and text.count(delimiter) != len(frame) * (width - 1)
+    if frame.shape[1] != width or padded:  # pandas fills short rows up in silence
+        raise ValueError("ragged rows")
+    texts = {at: frame[at].fillna("").tolist() for at in textual}
+    for at in textual:
+        frame[at] = math.nan
+    return np.require(frame.to_numpy(), float, "W"), texts
 
 
 class FrameTable:
     """A pandas DataFrame."""
-
-    unit = "row"
 
     def __init__(self, frame: Any, name: str) -> None:
         self.frame, self.label = frame, f"The frame {quoted(name)}"
@@ -144,29 +192,7 @@ class FrameTable:
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         frame, lines = self.frame.iloc[:, list(columns)], np.arange(1, len(self.frame) + 1)
-        numeric = [kind.kind in "iuf" for kind in frame.dtypes]
-        others = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
-        cells = [frame.iloc[:, at].astype(str).where(frame.iloc[:, at].notna(), "").tolist() for at in others]
-        rest, values = block_of(cells, lines, "."), np.empty(frame.shape)
+        numeric, values = np.array([kind.kind in "iuf" for kind in frame.dtypes]), np.empty(frame.shape)
         values[:, numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=math.nan)
-        values[:, others] = rest.values
-        yield Block(values, lines, {others[at]: words for at, words in rest.words.items()})
-
-
-_AS_NAN = dict.fromkeys(MISSING, "nan")
-
-
-def block_of(columns: Sequence[Sequence[str]], lines: Ints, decimal: str) -> Block:
-    block = Block(np.empty((len(lines), len(columns))), lines)
-    for at, cells in enumerate(columns):
-        try:
-            if decimal == "," or "_" in "".join(cells):  # Python would read the label 1_2 as 12
-                raise ValueError
-            block.values[:, at] = list(map(float, map(_AS_NAN.get, cells, cells)))
-        except ValueError:
-            numbers = {cell: number_in(cell, decimal) for cell in set(cells)}
-            block.values[:, at] = np.array(list(map(numbers.get, cells)), float)
-            if None in numbers.values():
-                words = {cell: tidy(cell) if number is None else "" for cell, number in numbers.items()}
-                block.words[at] = np.array(list(map(words.get, cells)), object)
-    return block
+        others = {at: frame.iloc[:, at] for at in np.flatnonzero(~numeric).tolist()}
+        yield Block(values, lines).filled({at: c.astype(str).where(c.notna(), "").tolist() for at, c in others.items()})
