@@ -1,0 +1,1 @@
+"""Score-based search: GIES, a search over orders, MMHC and the exact optimum."""

@@ -1,0 +1,87 @@
+"""The DAG of the highest score: by dynamic programming on few variables, and by branch and bound on more."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causalmerge import progress
+from causalmerge.arrays import Ints
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.gies.families import Families
+from causalmerge.engine.gies.parent_sets import ParentSets, parent_sets
+from causalmerge.engine.gies.rules import Parents
+from causalmerge.graphs.ancestry import members
+
+MOST_VARIABLES = 63  # a parent set is the bits of one word
+MOST_FOR_SUBSETS = 22  # variables; time and memory double with each
+WORK_FOR_SUBSETS = 50_000_000  # enough to score every Gaussian parent set of that many
+WORK_BEYOND = 5_000_000
+
+
+class Optimum(NamedTuple):
+    dag: list[Parents]
+    bound: float  # no DAG scores more
+    most_parents: int | None  # unless one of its variables has more parents than this
+
+
+def exact_search(families: Families, dag: Sequence[Parents]) -> Optimum:
+    """`dag` is the best so far, and is kept where nothing beats it."""
+    few = families.size <= MOST_FOR_SUBSETS
+    work = (WORK_FOR_SUBSETS if few else WORK_BEYOND) / families.score.effort
+    deadline, families.deadline = families.deadline, families.deadline.share(0.6)
+    sets = parent_sets(families, dag, int(work / families.size))
+    families.deadline, bonuses = deadline, families.bonus * len(families.rules.background.joined)
+    if few and (chosen := _best_by_subsets(sets, families.size, deadline)) is not None:
+        best = [frozenset(members(mask)) for mask in sets.masks[chosen].tolist()]
+        if families.rules.admit(best, {}):
+            return Optimum(best, sets.scores[chosen].sum() - bonuses, sets.most_parents)
+    from causalmerge.engine.gies.branching import BranchAndBound
+
+    best, bound = BranchAndBound(families, sets, dag).run()
+    return Optimum(best, bound - bonuses, sets.most_parents)
+
+
+def _best_by_subsets(sets: ParentSets, size: int, deadline: Deadline) -> Ints | None:
+    """For each child, its set in the best DAG: the best of a subset ends in a sink (Silander and Myllymäki, 2006)."""
+    starts = sets.children.searchsorted(np.arange(size + 1))
+    scores = np.split(sets.scores, starts[1:-1])
+    counts = np.bitwise_count(np.arange(1 << size))
+    totals, sinks = np.zeros(1 << size), np.zeros(1 << size, np.int8)
+    with progress.task("Best graph of each subset", 2 * size) as advance:
+        choices = []
+        for child, masks in enumerate(np.split(sets.masks, starts[1:-1])):
+            choices.append(_best_within(_without(masks, child), size - 1))
+            advance(1)
+        for count in range(1, size + 1):
+            subsets = np.flatnonzero(counts == count)
+            totals[subsets] = -np.inf
+            for sink in range(size):
+                if deadline.passed:
+                    return None
+                holding = subsets[subsets >> sink & 1 == 1]
+                total = totals[holding ^ 1 << sink] + scores[sink][choices[sink][_without(holding, sink)]]
+                better = total > totals[holding]
+                totals[holding[better]], sinks[holding[better]] = total[better], sink
+            advance(1)
+    chosen, left = np.zeros(size, np.int64), (1 << size) - 1
+    while left:
+        sink = int(sinks[left])
+        chosen[sink] = starts[sink] + choices[sink][_without(np.array(left), sink)]
+        left ^= 1 << sink
+    return chosen
+
+
+def _without(masks: Ints, bit: int) -> Ints:
+    """The masks with one bit cut out and the higher ones moved down."""
+    return masks & (1 << bit) - 1 | masks >> bit + 1 << bit
+
+
+def _best_within(masks: Ints, bits: int) -> np.ndarray:
+    """For every subset, the position of the first mask that lies within it."""
+    first = np.full(1 << bits, len(masks), np.min_scalar_type(len(masks)))
+    first[masks] = np.arange(len(masks))
+    for bit in range(bits):
+        halves = first.reshape(-1, 2, 1 << bit)
+        np.minimum(halves[:, 1], halves[:, 0], out=halves[:, 1])
+    return first

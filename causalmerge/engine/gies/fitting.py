@@ -1,0 +1,98 @@
+"""The searches put together: group the datasets, climb, improve, and meet the required paths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.gies.exact import Optimum, exact_search
+from causalmerge.engine.gies.families import Families
+from causalmerge.engine.gies.greedy import Gies
+from causalmerge.engine.gies.orders import OrderSearch
+from causalmerge.engine.gies.paths import unmet_paths, with_path
+from causalmerge.engine.gies.rules import Parents, Rules
+from causalmerge.evidence.scores.choice import scores_of
+from causalmerge.evidence.scores.protocol import Score
+from causalmerge.evidence.scores.sharing import Sharing, fixed_sharing, tidy
+from causalmerge.evidence.scores.sites import find_sharing
+from causalmerge.study.model import Study
+from causalmerge.study.sources import Table
+
+MOST_REFITS = 2  # of the graph after the datasets were regrouped
+FEWEST_WHOLE_ROWS = 2  # for a dataset to take part in the exact search of an incomplete study
+
+
+@dataclass(frozen=True)
+class Fit:
+    sharing: Sharing
+    score: Score
+    dag: list[Parents]
+    optimum: Optimum | None  # from the exact search, where one score covers all graphs
+
+
+def fit(study: Study, rules: Rules, deadline: Deadline) -> Fit:
+    sharing, families, dag = _grouped(study, rules, deadline)
+    dag, optimum = _improved(study, sharing, families, dag)
+    while path := next(unmet_paths(rules, dag), None):
+        families = Families(families.score, with_path(families, dag, *path, study.names), deadline)
+        dag, _ = _improved(study, sharing, families, Gies(families, families.rules.least_dag()).run())
+    return Fit(sharing, families.score, dag, optimum)
+
+
+def _grouped(study: Study, rules: Rules, deadline: Deadline) -> tuple[Sharing, Families, list[Parents]]:
+    """What the datasets share, and GIES's graph under that. By default each is found from the other in turn."""
+    parameters, scores = study.settings.gies.parameters, scores_of(study)
+    sharing = fixed_sharing(study, parameters or "shared")
+    score, adaptive = scores(sharing), parameters is None and len(study.datasets) > 1
+    if adaptive and (found := find_sharing(study, score)) != sharing:
+        sharing, score = found, scores(found)
+    for refits in range(MOST_REFITS + 1):
+        families = Families(score, rules, deadline)
+        dag = Gies(families, rules.least_dag()).run()
+        if not adaptive or refits == MOST_REFITS or deadline.passed:
+            break
+        if (found := find_sharing(study, score, dag)) == sharing:
+            break
+        sharing, score = found, scores(found)
+    return sharing, families, dag
+
+
+def _improved(
+    study: Study, sharing: Sharing, families: Families, dag: list[Parents]
+) -> tuple[list[Parents], Optimum | None]:
+    search = study.settings.gies.search
+    if search != "greedy":
+        dag = _reordered(study, families, dag)
+    if search != "exact":
+        return dag, None
+    if families.score.complete:
+        optimum = exact_search(families, dag)
+        return optimum.dag, optimum
+    if score := _score_of_whole_rows(study, sharing):
+        start = exact_search(Families(score, families.rules, families.deadline), dag).dag
+        other = _reordered(study, families, Gies(families, start).run())
+        dag = other if families.accepts(dag, dict(enumerate(other))) else dag
+    return dag, None
+
+
+def _reordered(study: Study, families: Families, dag: Sequence[Parents]) -> list[Parents]:
+    """The search over orders, and GIES again, so that neither can improve on the outcome."""
+    reordered = OrderSearch(families, dag).run(study.settings.gies.restarts, study.settings.seed)
+    return reordered if reordered == dag else Gies(families, reordered).run()
+
+
+def _score_of_whole_rows(study: Study, sharing: Sharing) -> Score | None:
+    """A score on the rows that measure every variable, which can rank all graphs at once."""
+    whole = {}
+    for number, dataset in enumerate(study.datasets):
+        source = dataset.source
+        if isinstance(source, Table):
+            source = Table(source.values[~np.isnan(source.values).any(axis=1)])
+        if len(dataset.measured) == len(study.variables) and getattr(source, "rows", 0) >= FEWEST_WHOLE_ROWS:
+            whole[number] = replace(dataset, source=source)
+    if not whole:
+        return None
+    numbers = {old: new for new, old in enumerate(whole)}
+    kept = tidy(([numbers[n] for n in group if n in numbers] for group in block) for block in sharing)
+    return scores_of(replace(study, datasets=tuple(whole.values())))(kept)

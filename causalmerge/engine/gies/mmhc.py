@@ -1,0 +1,29 @@
+"""The first phase of MMHC (Tsamardinos, Brown and Aliferis, 2006): tests choose the pairs that a search may join."""
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.adjacency import search_adjacencies
+from causalmerge.engine.deadline import Deadline
+from causalmerge.evidence.pooled import PooledTest
+from causalmerge.evidence.scores.samples import rows_of
+from causalmerge.study.model import Study
+
+FEWEST_ROWS = 20  # in some dataset of an experiment, or its tests would rule out nearly every edge
+
+
+def candidate_pairs(study: Study, deadline: Deadline) -> Bools:
+    """Each possible edge is judged by the largest experiment that leaves its effect free and its cause varying."""
+    size = len(study.variables)
+    kept, waiting = np.zeros((size, size), bool), ~np.eye(size, dtype=bool)
+    for datasets in sorted(study.experiments, key=lambda group: -sum(map(rows_of, group))):
+        variables = sorted({variable for dataset in datasets for variable in dataset.measured} - datasets[0].held)
+        pairs = np.ix_(variables, variables)
+        judged = waiting[pairs] & [variable not in datasets[0].intervened for variable in variables]
+        if judged.any() and max(map(rows_of, datasets)) >= FEWEST_ROWS:
+            test = PooledTest(study, datasets)
+            skeleton = search_adjacencies(test, variables, study.settings.test.alpha, deadline=deadline)
+            kept[pairs] |= skeleton.adjacent & judged
+            waiting[pairs] &= ~judged
+    kept |= waiting
+    return kept | kept.T

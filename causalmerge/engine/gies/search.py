@@ -1,0 +1,141 @@
+"""`gies`: the best-scoring class of DAGs from observations and experiments."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.gies import exact
+from causalmerge.engine.gies.classes import Coverage, class_of
+from causalmerge.engine.gies.fitting import Fit, fit
+from causalmerge.engine.gies.rules import Rules, background_for
+from causalmerge.errors import InputError
+from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.records import Name
+from causalmerge.result.model import Result
+from causalmerge.result.parts import Edge, Graph, Row, status_rows
+from causalmerge.result.scores import ScoreFindings, SharedParameters
+from causalmerge.study.model import Study
+from causalmerge.study.names import listed
+
+MOST_VARIABLES = 10_000
+PROVEN = 1e-3  # a smaller gap is rounding
+
+
+def gies(study: Study) -> Result:
+    _check(study)
+    settings, deadline = study.settings.gies, Deadline(study.settings.time_limit)
+    background, pairs = background_for(study), None
+    if settings.search == "mmhc":
+        from causalmerge.engine.gies.mmhc import candidate_pairs
+
+        pairs = candidate_pairs(study, deadline.share(0.7))
+    rules = Rules(background, settings.max_parents, pairs)
+    fitted = fit(study, rules, deadline)
+    timed_out = deadline.passed
+    coverage = Coverage(study, fitted.score.regimes)
+    graph, untested = class_of(fitted.dag, coverage, rules), coverage.untested() & rules.allowed.T
+    findings = _findings(study, fitted)
+    proven = findings.gap == 0 and findings.most_parents is None
+    complete = proven if settings.search == "exact" else not timed_out
+    return Result(
+        "gies",
+        study.names,
+        findings,
+        complete=complete,
+        graphs=(Graph("cpdag", tuple(_edges(study, fitted, graph))),),
+        relations=("direct", "adjacent"),
+        statuses=tuple(_statuses(graph, untested, study.names)),
+        warnings=tuple(_warnings(study, fitted, findings, untested, timed_out and not complete)),
+    )
+
+
+def _check(study: Study) -> None:
+    size, is_exact = len(study.variables), study.settings.gies.search == "exact"
+    if size > (most := exact.MOST_VARIABLES if is_exact else MOST_VARIABLES):
+        what, mend = ("gies.search: exact", "Use the default search.") if is_exact else ("gies", "Measure fewer.")
+        raise InputError(f"{what} takes at most {most:,} variables, and the study has {size:,}. {mend}")
+    widest = max(study.datasets, key=lambda dataset: len(dataset.measured))
+    if lacking := [study.names[variable] for variable in sorted(set(range(size)) - set(widest.measured))]:
+        raise InputError(
+            f"gies needs one dataset that measures every variable. The widest, {widest.name}, lacks {listed(lacking)}. "
+            "Use sat-search, or iod if nothing is intervened on."
+        )
+    if study.knowledge.facts:
+        from causalmerge.engine.constraints.knowledge import check_knowledge
+
+        background_for(study)  # refuses what gies cannot use, before it is held against gies's assumptions
+        check_knowledge(study, cycles=False, latents=False)
+
+
+def _findings(study: Study, fitted: Fit) -> ScoreFindings:
+    families = ((child, np.array([sorted(parents)])) for child, parents in enumerate(fitted.dag) if parents)
+    score = float(sum(fitted.score.local(*family).item() for family in families))
+    bound = gap = most_parents = None
+    if fitted.optimum:
+        gap = fitted.optimum.bound - score
+        gap = float(gap) if gap > PROVEN + 1e-9 * abs(score) else 0.0
+        bound, most_parents = score + gap, fitted.optimum.most_parents
+    groups = [(number, group) for number, block in enumerate(fitted.sharing, 1) for group in block]
+    sharing = tuple(
+        SharedParameters(study.datasets[member].name, mechanisms, intercepts)
+        for intercepts, (mechanisms, group) in enumerate(groups, 1)
+        for member in group
+    )
+    always_set = tuple(
+        name
+        for variable, name in enumerate(study.names)
+        if not any(variable in d.measured for d in study.datasets if variable not in d.intervened)
+    )
+    return ScoreFindings(score, bound, gap, most_parents, always_set, sharing if len(groups) > 1 else ())
+
+
+def _edges(study: Study, fitted: Fit, graph: MarkedGraph) -> Iterator[Edge]:
+    """Gains and coefficients are those in the DAG that the search ended on."""
+    figures = {}
+    for child, parents in enumerate(map(sorted, fitted.dag)):
+        if parents:
+            fewer = np.array([[other for other in parents if other != parent] for parent in parents], int)
+            within = [child, *parents]
+            gains = fitted.score.local(child, np.array([parents]), within) - fitted.score.local(child, fewer, within)
+            effects = fitted.score.coefficients(child, parents)
+            figures |= {
+                (a, child): both for a, both in zip(parents, zip(gains.tolist(), effects, strict=True), strict=True)
+            }
+    for a, edge, b in graph.edges():
+        gain, effect = figures.get((a, b)) or figures[b, a]
+        yield Edge(study.names[a], study.names[b], edge, gain=gain, coefficient=effect if edge == "-->" else None)
+
+
+def _statuses(graph: MarkedGraph, untested: Bools, names: tuple[Name, ...]) -> Iterator[Row]:
+    arrows, lines = np.zeros((2, *untested.shape), bool)
+    for a, edge, b in graph.edges():
+        (arrows if edge == "-->" else lines)[a, b] = True
+    possible = arrows | lines | lines.T | untested
+    yield from status_rows("direct", arrows, possible, names)
+    yield from status_rows("adjacent", arrows | arrows.T | lines | lines.T, possible | possible.T, names)
+
+
+def _warnings(study: Study, fitted: Fit, findings: ScoreFindings, untested: Bools, timed_out: bool) -> Iterator[str]:
+    settings = study.settings.gies
+    if findings.always_set:
+        yield f"Set in every dataset, so the data say nothing of their causes: {listed(findings.always_set)}."
+    unseen = [study.names[child] for child in np.flatnonzero(untested.any(axis=0))]
+    if unseen := [name for name in unseen if name not in findings.always_set]:
+        yield f"No dataset can show some of the causes of {listed(unseen)}, so those rows are unknown."
+    alone = (group[0] for block in fitted.sharing for group in block if len(group) == 1)
+    if erased := [study.datasets[n].name for n in alone if getattr(study.datasets[n].source, "rows", 0) == 1]:
+        mend = " Leave gies.parameters unset to let them count." if settings.parameters else ""
+        yield f"A single row says nothing once it has an intercept of its own: {listed(erased, 4)}.{mend}"
+    if timed_out:
+        yield "The time limit stopped the search, so a better graph may exist."
+    if settings.search == "exact" and not fitted.optimum:
+        yield (
+            "With missing cells or variables no one score ranks all graphs, so nothing is proven. The exact search "
+            "ran on the complete rows, and its graph was then improved on all rows."
+        )
+    if findings.gap:
+        yield f"The graph is not proven best: another may score up to {findings.gap:.4g} more."
+    if findings.most_parents is not None:
+        yield f"The bound covers only graphs with at most {findings.most_parents} direct causes of a variable."

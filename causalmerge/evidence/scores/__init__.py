@@ -1,0 +1,1 @@
+"""Decomposable scores of a DAG over many datasets."""

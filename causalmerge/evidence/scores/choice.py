@@ -1,0 +1,36 @@
+"""The score that suits a study."""
+
+from collections.abc import Callable
+from functools import partial
+
+from causalmerge.errors import InputError
+from causalmerge.evidence.scores.gaussian import GaussianScore
+from causalmerge.evidence.scores.protocol import Score
+from causalmerge.evidence.scores.samples import Columns, samples_of
+from causalmerge.evidence.scores.sharing import Sharing
+from causalmerge.study.model import Study
+from causalmerge.study.names import listed
+from causalmerge.study.sources import Moments, Table
+
+
+def scores_of(study: Study) -> Callable[[Sharing], Score]:
+    """Prepare the data once, for scores that differ in what the datasets share."""
+    settings = study.settings.gies
+    continuous = [variable.name for variable in study.variables if variable.levels is None]
+    for dataset in study.datasets:
+        if not isinstance(dataset.source, Table | Moments):
+            raise InputError(
+                f"gies scores rows or covariances, and dataset {dataset.name} has neither. Use sat-search."
+            )
+        if isinstance(dataset.source, Moments) and settings.ranks:
+            raise InputError(f"Dataset {dataset.name} has no rows to rank. Give its table, or set gies.ranks to false.")
+    if continuous and settings.score == "bdeu":
+        raise InputError(f"gies.score: bdeu needs discrete variables, and these are continuous: {listed(continuous)}.")
+    if continuous:
+        columns = Columns(study)
+        return partial(GaussianScore, study, columns, samples_of(study, columns))
+    if settings.parameters == "centred":
+        raise InputError("gies.parameters: discrete variables have no intercepts to centre. Use shared or separate.")
+    from causalmerge.evidence.scores.discrete import Cells, DiscreteScore
+
+    return partial(DiscreteScore, study, Cells(study))

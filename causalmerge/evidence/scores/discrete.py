@@ -1,0 +1,238 @@
+"""BIC and BDeu for discrete variables. One sparse product counts a family against every other variable."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from causalmerge.arrays import Floats, Ints
+from causalmerge.errors import InputError
+from causalmerge.evidence.scores.homogeneity import table_homogeneity
+from causalmerge.evidence.scores.protocol import NEVER, Homogeneity
+from causalmerge.evidence.scores.sharing import Regimes, Sharing
+from causalmerge.study.model import Study
+from causalmerge.study.sources import Table
+
+MOST_INDICATORS = 500_000_000  # rows times levels; 2 GB
+MOST_STRATA = 1e15  # combinations of a family's levels that can be numbered
+
+
+class Cells:
+    """The rows of all datasets, as level numbers with -1 for a missing cell and as one indicator for each level."""
+
+    def __init__(self, study: Study) -> None:
+        tables = [dataset.source for dataset in study.datasets if isinstance(dataset.source, Table)]
+        self.levels = np.array([len(variable.levels or ()) for variable in study.variables])
+        self.starts = self.levels.cumsum() - self.levels
+        self.owner = np.repeat(np.arange(len(self.levels)), self.levels)
+        self.dataset = np.repeat(np.arange(len(tables)), [table.rows for table in tables])
+        if len(self.dataset) * len(self.owner) > MOST_INDICATORS:
+            raise InputError(
+                f"gies counts at most {MOST_INDICATORS:,} rows times levels, and the study has {len(self.dataset):,} "
+                f"rows and {len(self.owner):,} levels. Measure fewer variables, or merge rare levels."
+            )
+        self.efficiency = np.array([dataset.efficiency for dataset in study.datasets])
+        self.codes = np.full((len(self.levels), len(self.dataset)), -1, np.int32)
+        firsts = self.dataset.searchsorted(range(len(tables)))
+        for dataset, table, first in zip(study.datasets, tables, firsts, strict=True):
+            self.codes[dataset.measured, first : first + table.rows] = np.nan_to_num(table.values.T, nan=-1)
+        self.complete = bool((self.codes >= 0).all())
+        self.indicators = np.zeros((len(self.dataset), len(self.owner)), np.float32)
+        for codes, start, levels in zip(self.codes, self.starts, self.levels, strict=True):
+            self.indicators[:, start : start + levels] = codes[:, None] == np.arange(levels)
+        self.occurs = np.maximum.reduceat(self.indicators, firsts) > 0
+
+
+class Layout(NamedTuple):
+    """The blocks of a regime."""
+
+    block: Ints  # of each dataset; -1 where it takes no part
+    rows: Floats
+    efficiency: Floats
+    levels: Floats  # by block and variable, those that occur
+
+
+class Strata(NamedTuple):
+    """The combinations of block and parents that occur."""
+
+    rows: Ints | slice
+    cell: Ints  # for each of the rows: its stratum times the child's levels, plus its level
+    keys: Ints  # for each stratum: its block and its parents' levels as digits
+    blocks: Ints
+
+
+class DiscreteScore:
+    def __init__(self, study: Study, cells: Cells, sharing: Sharing) -> None:
+        settings = study.settings.gies
+        self.cells, self.size, self.complete = cells, len(study.variables), cells.complete
+        self.penalty, self.prior = settings.penalty, settings.prior_rows if settings.score == "bdeu" else None
+        self.rows = float(cells.efficiency[cells.dataset].sum())
+        self.regimes = Regimes.within(study, sharing)
+        self.effort = 40 + len(cells.dataset) / 200
+        self._layouts = [self._layout(own) for own in self.regimes.sharings]
+        bic = math.log(max(self.rows, 2)) / 2
+        if self.penalty is None:
+            self._per_edge = math.log(self.size)
+        else:
+            self._per_edge = 0 if self.prior is None else (self.penalty - 1) * bic
+        typical = (cells.levels.mean() - 1) ** 2 * cells.levels.mean()
+        self.edge_cost = max(self._per_edge, 0) + (self.penalty or 1) * bic * len(sharing) * typical
+
+    def _layout(self, sharing: Sharing) -> Layout:
+        cells, block = self.cells, np.full(len(self.cells.efficiency), -1)
+        for number, groups in enumerate(sharing):
+            block[list(sum(groups, ()))] = number
+        member = block == np.arange(len(sharing))[:, None]
+        sizes = member * np.bincount(cells.dataset)
+        levels = np.add.reduceat((member @ cells.occurs).astype(float), cells.starts, axis=1).clip(1)
+        return Layout(block, sizes @ cells.efficiency, sizes @ cells.efficiency / sizes.sum(axis=1), levels)
+
+    def _strata(self, block: Ints, child: int, parents: Sequence[int], within: Collection[int] = ()) -> Strata:
+        cells = self.cells
+        keys = block[cells.dataset]
+        kept = keys >= 0
+        if not self.complete:
+            kept &= (cells.codes[[child, *parents, *within]] >= 0).all(axis=0)
+        rows = slice(None) if kept.all() else np.flatnonzero(kept)
+        keys, span = keys[rows], math.prod(cells.levels[list(parents)].tolist())
+        if span > MOST_STRATA:
+            raise InputError(f"A discrete variable cannot have {len(parents)} causes. Require fewer edges into it.")
+        for parent in parents:
+            keys = keys * cells.levels[parent] + cells.codes[parent, rows]
+        occurring, stratum = _numbered(keys, span * len(block))
+        return Strata(rows, stratum * cells.levels[child] + cells.codes[child, rows], occurring, occurring // span)
+
+    def _table(self, strata: Strata, child: int) -> Floats:
+        shape = len(strata.keys), self.cells.levels[child]
+        return np.bincount(strata.cell, minlength=math.prod(shape)).reshape(shape).astype(float)
+
+    def changes(self, child: int, parents: Sequence[int]) -> tuple[Floats, Floats]:
+        cells, layout, parents = self.cells, self._layouts[self.regimes.of[child]], list(parents)
+        strata = self._strata(layout.block, child, parents)
+        if not len(strata.keys):
+            return np.full(self.size, NEVER), np.full(len(parents), self.edge_cost)
+        table, combinations = self._table(strata, child), layout.levels[:, parents].prod(axis=1, keepdims=True)
+        joint = self._joint(strata, table.size).reshape(*table.shape, -1)
+        base = table[..., None] if self.complete else np.add.reduceat(joint, cells.starts, axis=2)
+        larger = combinations * layout.levels
+        fits = np.add.reduceat(self._fit(child, joint, strata.blocks, larger[:, cells.owner]), cells.starts)
+        present = self._present(child, base, strata.blocks)
+        gains = fits - self._fit(child, base, strata.blocks, combinations) - self._per_edge
+        gains -= self._price(child, present, larger - combinations)
+        gains *= self._scale(child, base, strata.blocks)
+        gains[(larger == combinations).all(axis=0) | ~present.any(axis=0) | (larger.max(0) > MOST_STRATA / 1e3)] = -1
+        gains[[child, *parents]] = NEVER
+        return gains, self._removals(child, parents, strata, table, combinations)
+
+    def _joint(self, strata: Strata, count: int) -> Floats:
+        """Counts by cell of the family and by level of every variable."""
+        taken = np.zeros(len(self.cells.dataset) + 1, int)
+        taken[1:][strata.rows] = 1
+        entries = np.ones(len(strata.cell), np.float32), strata.cell, taken.cumsum()
+        return (csc_array(entries, shape=(count, len(taken) - 1)) @ self.cells.indicators).astype(float)
+
+    def _removals(self, child: int, parents: list[int], strata: Strata, table: Floats, combinations: Floats) -> Floats:
+        layout, whole = self._layouts[self.regimes.of[child]], table[..., None]
+        fit, present = self._fit(child, whole, strata.blocks, combinations), self._present(child, whole, strata.blocks)
+        losses, digit = np.empty(len(parents)), 1
+        for position, parent in reversed(list(enumerate(parents))):
+            merged, fewer = self._merged(strata, table, digit, parent), combinations / layout.levels[:, [parent]]
+            saved = self._price(child, present, combinations - fewer) + self._per_edge
+            losses[position] = (self._fit(child, *merged, fewer) - fit + saved).item()
+            digit *= int(self.cells.levels[parent])
+        return losses * self._scale(child, whole, strata.blocks)
+
+    def _merged(self, strata: Strata, table: Floats, digit: int, parent: int) -> tuple[Floats, Ints]:
+        """The table summed over one parent, and the blocks of its strata."""
+        keys = strata.keys - strata.keys // digit % self.cells.levels[parent] * digit
+        order = keys.argsort(kind="stable")
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        return np.add.reduceat(table[order], firsts)[..., None], strata.blocks[order[firsts]]
+
+    def _fit(self, child: int, counts: Floats, blocks: Ints, combinations: Floats) -> Floats:
+        """The log-likelihood, or BDeu's marginal one, of each table in counts by stratum, level and table."""
+        layout = self._layouts[self.regimes.of[child]]
+        counts = counts * layout.efficiency[blocks, None, None]
+        totals = counts.sum(axis=1)
+        if self.prior is None:
+            return _x_log_x(counts).sum(axis=(0, 1)) - _x_log_x(totals).sum(axis=0)
+        from scipy.special import gammaln
+
+        stratum = self.prior / combinations
+        cell = stratum / layout.levels[:, [child]]
+        above = gammaln(counts + cell[blocks, None]) - gammaln(cell)[blocks, None]
+        return above.sum(axis=(0, 1)) - (gammaln(totals + stratum[blocks]) - gammaln(stratum)[blocks]).sum(axis=0)
+
+    def _present(self, child: int, counts: Floats, blocks: Ints) -> Floats:
+        """Whether each block has rows in each table."""
+        member = blocks == np.arange(len(self.regimes[child]))[:, None]
+        return member @ counts.sum(axis=1) > 0
+
+    def _scale(self, child: int, counts: Floats, blocks: Ints) -> Floats | float:
+        layout = self._layouts[self.regimes.of[child]]
+        return 1 if self.complete else layout.rows.sum() / (layout.efficiency[blocks] @ counts.sum(axis=1)).clip(1)
+
+    def _price(self, child: int, present: Floats, combinations: Floats) -> Floats:
+        """BIC's penalty for so many more combinations of the parents. By default each block pays by its own rows."""
+        layout = self._layouts[self.regimes.of[child]]
+        each = np.log(layout.rows.clip(2)) if self.penalty is None else self.penalty * math.log(self.rows)
+        return (self.prior is None) * (each / 2 * (layout.levels[:, child] - 1)) @ (present * combinations)
+
+    def local(self, child: int, parents: Ints, within: Collection[int] = ()) -> Floats:
+        return np.array([self._local(child, members, within) for members in parents.tolist()])
+
+    def _local(self, child: int, parents: list[int], within: Collection[int]) -> float:
+        layout = self._layouts[self.regimes.of[child]]
+        strata = self._strata(layout.block, child, parents, within)
+        if not len(strata.keys):
+            return -self.edge_cost * len(parents)
+        table, combinations = self._table(strata, child)[..., None], layout.levels[:, parents].prod(1, keepdims=True)
+        price = self._price(child, self._present(child, table, strata.blocks), combinations - 1)
+        fit = self._fit(child, table, strata.blocks, combinations) - self._empty(child, table, strata.blocks)
+        return (fit - price).item() - self._per_edge * len(parents)
+
+    def _empty(self, child: int, table: Floats, blocks: Ints) -> Floats:
+        firsts = np.flatnonzero(np.diff(blocks, prepend=-1))
+        ones = np.ones((len(self.regimes[child]), 1))
+        return self._fit(child, np.add.reduceat(table, firsts), blocks[firsts], ones)
+
+    def ceiling(self, child: int, least: Ints, most: Ints) -> Floats:
+        """No fit is better than a perfect one, and under BDeu each filled cell costs ln(levels) (de Campos and Ji)."""
+        layout, ceilings = self._layouts[self.regimes.of[child]], np.zeros(len(least))
+        if not self.regimes[child]:
+            return ceilings
+        bare = self._strata(layout.block, child, [])
+        empty = self._empty(child, self._table(bare, child)[..., None], bare.blocks).item()
+        for case, (parents, largest) in enumerate(zip(least.tolist(), most.tolist(), strict=True)):
+            combinations = layout.levels[:, parents].prod(axis=1) * layout.levels[:, largest].min(axis=1)
+            ceilings[case] = -self._price(child, np.ones(1), combinations - 1) - empty
+            ceilings[case] -= min(self._per_edge * (len(parents) + 1), self._per_edge * len(largest))
+            if self.prior is not None:
+                strata = self._strata(layout.block, child, parents)
+                filled = (self._table(strata, child) > 0).sum(axis=1) * (layout.efficiency[strata.blocks] == 1)
+                ceilings[case] -= filled @ np.log(layout.levels[strata.blocks, child])
+        return ceilings
+
+    def coefficients(self, child: int, parents: Sequence[int]) -> list[float | None]:
+        return [None] * len(parents)
+
+    def homogeneity(self, child: int, parents: Sequence[int]) -> Homogeneity:
+        cells = self.cells
+        strata = self._strata(np.zeros(len(cells.efficiency), int), child, parents)
+        shape = len(cells.efficiency), len(strata.keys), cells.levels[child]
+        counts = np.bincount(cells.dataset[strata.rows] * math.prod(shape[1:]) + strata.cell, None, math.prod(shape))
+        return table_homogeneity(counts.reshape(shape) * cells.efficiency[:, None, None])
+
+
+def _numbered(keys: Ints, span: int) -> tuple[Ints, Ints]:
+    """As `np.unique` with its inverse, without sorting where the keys are few."""
+    if span > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.bincount(keys) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[keys]
+
+
+def _x_log_x(counts: Floats) -> Floats:
+    return counts * np.log(np.maximum(counts, 1e-300))

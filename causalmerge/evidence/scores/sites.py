@@ -1,0 +1,91 @@
+"""The default sharing: datasets share every parameter that they are not seen to differ in.
+
+Sharing all gives the most power and lets the smallest experiment count, but a site with its own offsets or units then
+creates edges. So each dataset is tested against a reference, one mechanism of a fitted graph at a time. Those that
+agree form a block, and the others are sorted again among themselves.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats
+from causalmerge.evidence.scores.protocol import Homogeneity, Score
+from causalmerge.evidence.scores.samples import rows_of
+from causalmerge.evidence.scores.sharing import Block, Sharing, lacks_mean, tidy
+from causalmerge.study.model import Study
+
+FALSE_ALARM = 1e-3  # the chance that datasets of one model are parted
+REFERENCE_ROWS = 20  # beyond their intercepts; a reference takes in datasets until it has them
+MOST_LONELY = 3  # references in a row that no dataset agrees with, after which each of the rest stands alone
+MANY_VARIABLES = 30  # an experiment is unlikely to change most of so many
+
+
+def find_sharing(study: Study, score: Score, dag: Sequence[Collection[int]] | None = None) -> Sharing:
+    """Without a DAG, datasets under different interventions are parted only if they differ in most variables."""
+    sites, blocks, lonely = _Sites(study, score, dag), [], 0
+    left = sorted(range(len(study.datasets)), key=sites.precedence)
+    while left:
+        enough = np.cumsum(sites.rows[left] - 1).searchsorted(REFERENCE_ROWS)
+        reference = left[: enough + 1]
+        alone = len(left) == 1 or (lonely >= MOST_LONELY and len(reference) == 1)
+        block = ((left[0],),) if alone else sites.block(reference, left)
+        taken = {number for group in block for number in group}
+        blocks.append(block)
+        left, lonely = [number for number in left if number not in taken], lonely + 1 if len(taken) == 1 else 0
+    return tidy(blocks)
+
+
+class _Sites:
+    def __init__(self, study: Study, score: Score, dag: Sequence[Collection[int]] | None) -> None:
+        self.datasets, self.size, self.fitted = study.datasets, len(study.variables), dag is not None
+        self.rows = np.array([rows_of(dataset) for dataset in study.datasets])
+        self.free = np.zeros((self.size, len(study.datasets)), bool)
+        for number, dataset in enumerate(study.datasets):
+            self.free[list(set(dataset.measured) - dataset.intervened - dataset.shifted), number] = True
+        self.threshold = math.sqrt(2 * math.log(self.free.size / FALSE_ALARM))
+        self.tests = [score.homogeneity(child, sorted(dag[child]) if dag else []) for child in range(self.size)]
+        # A family cannot be tested where a parent is not measured, but its child still can.
+        self.margins = (
+            [score.homogeneity(child, []) for child in range(self.size)] if dag and not score.complete else []
+        )
+
+    def precedence(self, number: int) -> tuple:
+        """The dataset that can be compared on the most mechanisms and with the most power comes first."""
+        dataset = self.datasets[number]
+        large = self.rows[number] > REFERENCE_ROWS
+        return (
+            not large,
+            -self.free[:, number].sum(),
+            -self.rows[number],
+            sorted(dataset.intervened),
+            dataset.digest or "",
+        )
+
+    def block(self, reference: list[int], left: list[int]) -> Block:
+        first = self.datasets[reference[0]]
+        alike = np.array([(d.intervened, d.shifted) == (first.intervened, first.shifted) for d in self.datasets])
+        alike &= np.array([not dataset.held for dataset in self.datasets])  # they may be held at other values
+        offsets, rest = self._differences(self.tests, reference, (alike | self.fitted) & (self.rows >= 2))
+        if self.margins:
+            more_offsets, more_rest = self._differences(self.margins, reference, alike & (self.rows >= 2))
+            offsets, rest = offsets | more_offsets, rest | more_rest
+        meanless = np.array([lacks_mean(dataset) or lacks_mean(first) for dataset in self.datasets])
+        offsets |= meanless & (self.rows >= 2)
+        strays = rest | ((offsets | meanless) & (self.rows < 2))  # an intercept of its own would erase a single row
+        members = [number for number in left if number in reference or not strays[number]]
+        apart = [number for number in members[1:] if offsets[number] or strays[number]]
+        return (tuple(number for number in members if number not in apart), *((number,) for number in apart))
+
+    def _differences(self, tests: Sequence[Homogeneity], reference: list[int], strict: Bools) -> tuple[Bools, Bools]:
+        """Who differs in intercepts, and who otherwise. Where `strict` one mechanism is enough, and elsewhere most."""
+        deviates: Floats = np.zeros((2, *self.free.shape))
+        for child, test in enumerate(tests):
+            if usable := [number for number in reference if self.free[child, number]]:
+                deviates[:, child] = test(usable)
+                deviates[0, child] *= usable[0] == reference[0]
+        counts = ((deviates > self.threshold) & self.free).sum(axis=1)
+        most = (2 * counts > self.free.sum(axis=0)) & (tests is not self.margins)
+        offsets, rest = np.where(strict, counts > 0, most & (self.fitted or self.size >= MANY_VARIABLES))
+        return offsets, rest
