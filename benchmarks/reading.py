@@ -1,6 +1,7 @@
 """Reading speed and memory beside pandas. Each job is a whole process, so imports count."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -9,16 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
+import causalmerge
 from benchmarks.harness import print_table
 from causalmerge.simulation.models import LinearModel, random_graph
 
 OURS = "from causalmerge.study.loading import load_study; load_study(folder / 'spec.yaml')"
 PANDAS = "import pandas; frames = [pandas.read_csv(path) for path in folder.glob('*.csv')]"
-PROCESS = """
-import pathlib, resource, sys, time
-folder = pathlib.Path(sys.argv[1])
-{}
-print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+PROCESS = "import pathlib, sys; folder = pathlib.Path(sys.argv[1]); {}"
+# A small parent in between, since a child's peak memory starts from that of its parent.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 BATCH = 100_000  # rows that are formatted once and then repeated, which keeps the writing short
 
@@ -40,7 +44,7 @@ def write_study(folder: Path, rng: np.random.Generator, files: int, rows: int, c
 
 def measure(code: str, folder: Path, repeats: int) -> tuple[float, int]:
     """The least CPU seconds, and the peak memory in MB."""
-    command = [sys.executable, "-c", PROCESS.format(code), str(folder)]
+    command = [sys.executable, "-c", METER, sys.executable, "-c", PROCESS.format(code), str(folder)]
     runs = [subprocess.run(command, capture_output=True, check=True).stdout.split() for _ in range(repeats)]
     return min(float(run[0]) for run in runs), int(runs[0][1]) // (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
@@ -61,6 +65,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=int, default=10_000_000, help="of the streamed file (1.7 GB on disk)")
     options = parser.parse_args()
+    compileall.compile_dir(Path(causalmerge.__file__).parent, quiet=1)  # as an installation does
     header = ("Files", "load_study (s)", "read_csv (s)", "Ratio", "load_study (MB)", "read_csv (MB)")
     print_table("Reading: with every check, against pandas with none", header, results(options.seed, options.rows))
 

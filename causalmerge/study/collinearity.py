@@ -87,7 +87,7 @@ def _spread_out(values: Floats, count: int) -> Floats:
 
 def _alike(sample: Floats) -> list[list[int]]:
     """The pairs of columns that come closest to each other in a few random directions."""
-    directions = np.random.default_rng(0).standard_normal((6, len(sample)))
+    directions = np.sin(np.arange(6.0 * len(sample)) ** 2).reshape(6, -1)  # as good as random, without that import
     shadows = np.abs(directions @ standardised(sample))
     order = np.argsort(shadows[0], kind="stable")
     order = order[shadows[0, order] > 0]

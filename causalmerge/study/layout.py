@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from causalmerge.errors import InputError
-from causalmerge.study.cells import MISSING, is_number, plain_numbers
+from causalmerge.study.cells import is_number, plain_numbers
 from causalmerge.study.names import fold, quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
@@ -24,7 +24,6 @@ class Layout:
     skip: int  # lines above the first row
     names: tuple[str, ...]  # empty where a column has no name
     worded: frozenset[int]  # the columns whose first rows hold more than plain numbers and missing cells
-    gapped: frozenset[int]  # and those that hold missing cells
 
 
 def records(lines: Iterable[str], delimiter: str, label: str, above: int = 0) -> Iterator[Record]:
@@ -46,6 +45,8 @@ def find_layout(head: list[str], label: str, spec: DatasetSpec) -> Layout:
     skip, stated = spec.skip or 0, _NAMED.get(spec.delimiter or "", spec.delimiter)
     if head and (match := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', head[0])):  # Excel's hint
         skip, stated = max(skip, 1), stated or match[1]
+    while spec.skip is None and skip + 1 < len(head) and head[skip].startswith("#") and head[skip + 1].startswith("#"):
+        skip += 1  # the last comment may be the header
     delimiter = stated or _delimiter(head[skip:], label)
     rows = list(records(head[skip:], delimiter, label, skip))
     if not rows:
@@ -68,19 +69,15 @@ def find_layout(head: list[str], label: str, spec: DatasetSpec) -> Layout:
         raise InputError(f"{label}, line {max(line, 1)}: the name {quoted(repeated[0])} is repeated. Rename one.")
     decimal = spec.decimal or _decimal(rows[start:], delimiter, label)
     body = [cells for number, cells in rows if number > line and len(cells) == len(names)]
-    return Layout(delimiter, decimal, line, names, *_unplain(body, decimal))
+    return Layout(delimiter, decimal, line, names, frozenset(_worded(body, decimal)))
 
 
-def _unplain(rows: list[list[str]], decimal: str) -> tuple[frozenset[int], frozenset[int]]:
-    worded, gapped = set(), set()
+def _worded(rows: list[list[str]], decimal: str) -> Iterator[int]:
     for at, cells in enumerate(zip(*rows, strict=True)):
         try:
             plain_numbers(cells, decimal)
         except ValueError:
-            worded.add(at)
-        if not MISSING.isdisjoint(cells):
-            gapped.add(at)
-    return frozenset(worded), frozenset(gapped)
+            yield at
 
 
 def _width(rows: list[Record]) -> int:
@@ -111,10 +108,10 @@ def _start(rows: list[Record], width: int, headless: bool) -> int:
     """The first row that is no title or comment."""
 
     def filled(cells: list[str]) -> int:
-        return sum(bool(cell.strip()) for cell in cells)
+        return len(cells) - [*map(str.strip, cells)].count("")
 
     def numeric(cells: list[str]) -> bool:
-        return sum(map(is_number, cells[:50])) * 2 >= filled(cells[:50])
+        return sum(map(is_number, cells[:20])) * 2 >= filled(cells[:20])
 
     used = max(filled(cells) for _, cells in rows[len(rows) // 2 :])
     for position, (_, cells) in enumerate(rows[:-1]):
@@ -173,7 +170,7 @@ def _given_names(columns: tuple[str, ...], cells: list[str], rows: list[Record],
 
 def _decimal(rows: list[Record], delimiter: str, label: str) -> str:
     """The mark that some number settles. 1,234 alone could be either, so it is not guessed."""
-    text = "\n".join("\n".join(cells) for _, cells in rows)
+    text = "\n".join(["\n".join(cells) for _, cells in rows])
     commas = (
         re.findall(r"^ *[-+\N{MINUS SIGN}]?[\d. \xa0\u202f']*,\d+(?:[eE][-+]?\d+)? *$", text, re.M)
         if "," in text

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import combinations, islice
 
 from causalmerge.errors import InputError
@@ -30,6 +31,7 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+@lru_cache(maxsize=1 << 16)
 def fold(name: str) -> str:
     return tidy(unicodedata.normalize("NFKC", name)).casefold()
 

@@ -33,7 +33,7 @@ def without_footer(rows: Block, label: str, reading: Reading) -> Block:
     if np.isnan(rows.values[:, 0]).any():
         filled = ~np.isnan(rows.values).all(axis=1)
         for words in rows.words.values():
-            filled |= np.array([word != "" and word not in DASHES for word in words])
+            filled[~filled] = [word != "" and word not in DASHES for word in words[~filled]]
         rows = rows if filled.all() else rows.rows(filled)
     if len(rows) <= 10:
         return rows
@@ -51,7 +51,7 @@ def without_footer(rows: Block, label: str, reading: Reading) -> Block:
 def _settle_words(draft: Draft, rows: Block, at: int, reading: Reading) -> None:
     """Refuse text in a column of numbers. What is left in `words` are levels."""
     name, words, numbers = draft.columns[at], rows.words[at], rows.values[:, at][~np.isnan(rows.values[:, at])]
-    counts = Counter(word for word in words if word and word not in DASHES)
+    counts = Counter({word: count for word, count in Counter(words).items() if word and word not in DASHES})
     if not counts:
         del rows.words[at]
         return

@@ -19,8 +19,9 @@ from causalmerge.study.names import quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
 BLOCK = 1 << 22  # characters
+HEAD_ROWS = 40  # from which the layout is found
 MOST_LINE = 1 << 22
-LARGE_FILE = 1 << 25  # bytes from which pandas' faster parser repays its import
+LARGE_FILE = 1 << 24  # bytes from which pandas' faster parser repays its import
 Texts = NDArray[np.object_]
 Cells = dict[int, Sequence[str]]  # by column
 
@@ -79,11 +80,10 @@ class TextTable:
     def __init__(self, file: File, spec: DatasetSpec) -> None:
         self.file, self.label = file, file.label
         with file.open() as stream:
-            head = [self._line(stream) for _ in range(spec.skip or 0)]
-            for _ in range(100):
-                head.append(self._line(stream))
-                if len(head) > 12 and len(head[-1]) > 1000:  # a few wide rows tell as much as many narrow ones
-                    break
+            head, rows = [self._line(stream) for _ in range(spec.skip or 0)], 0
+            while rows < HEAD_ROWS and len(head) < 2000 and (line := self._line(stream)):
+                head.append(line)
+                rows += bool(line.strip()) and not line.startswith("#")
         self.layout: Layout = find_layout(head, file.label, spec)
         self.names = self.layout.names
 
@@ -113,10 +113,9 @@ class TextTable:
 
     def _regular(self, text: str, lines: Ints, columns: Sequence[int], large: bool) -> Block | None:
         """The whole block in one library call, where it has one full row a line and text only where the head has."""
-        delimiter, width = self.layout.delimiter, len(self.names)
-        textual = self.layout.worded if large else self.layout.worded | self.layout.gapped
+        delimiter, width, textual = self.layout.delimiter, len(self.names), self.layout.worded
         if self.layout.decimal == ",":
-            if "." in text or delimiter == "," or self.layout.worded:
+            if "." in text or delimiter == "," or textual:
                 return None
             text = text.replace(",", ".")
         if textual and delimiter != " " and '"' in text and f'{delimiter} "' in text:
@@ -153,12 +152,26 @@ class TextTable:
 
 def _with_numpy(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
     kinds = [(str(at), object if at in textual else float) for at in range(width)] if textual else float
-    blanks, dimensions = None if delimiter == " " else delimiter, 1 if textual else 2
-    rows = np.loadtxt(text.split("\n"), kinds, comments=None, delimiter=blanks, quotechar='"', ndmin=dimensions)
+    options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 1 if textual else 2}
+    options["delimiter"] = None if delimiter == " " else delimiter
+    try:
+        rows = np.loadtxt(text.split("\n"), kinds, **options)
+    except ValueError:
+        rows = np.loadtxt(_with_nan(text, delimiter).split("\n"), kinds, **options)
     if not textual:
         return rows, {}
     values = np.column_stack([np.empty(len(rows)) if at in textual else rows[str(at)] for at in range(width)])
     return values, {at: rows[str(at)].tolist() for at in textual}
+
+
+def _with_nan(text: str, delimiter: str) -> str:
+    """The commonest missing marks written as NumPy reads them."""
+    text = f"\n{text}\n"
+    sides = [(delimiter, delimiter)] * 2 + [("\n", delimiter), (delimiter, "\n")]  # twice, for marks side by side
+    for mark in ("NA", "?") if delimiter == " " else ("", "NA", "?"):
+        for left, right in sides if mark in text else ():
+            text = text.replace(left + mark + right, left + "nan" + right)
+    return text[1:-1]
 
 
 def _with_pandas(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
@@ -168,7 +181,7 @@ def _with_pandas(text: str, delimiter: str, width: int, textual: frozenset[int])
         io.BytesIO(text.encode()),
         sep=r"\s+" if delimiter == " " else delimiter,
         header=None,
-        dtype={at: object if at in textual else float for at in range(width)},
+        dtype={at: object if at in textual else float for at in range(width)} if textual else float,
         na_values=MISSING,
         keep_default_na=False,
     )
