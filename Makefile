@@ -42,7 +42,7 @@ SIMULATE = $(CAUSALMERGE) simulate sample_data/$1 --plan sample_data/plans/$1.ya
 
 sample-data: | $(INSTALLED)  ## Draw the sample data again
 	$(call SIMULATE,cohorts) --rows 1500
-	$(call SIMULATE,farms) --rows 300 --site-effects
+	$(call SIMULATE,farms) --rows 1000 --site-effects
 	$(call SIMULATE,pathway) --rows 600 --experiment-rows 200
 	$(call SIMULATE,sleep) --rows 1500
 

@@ -1,6 +1,8 @@
 """SVG and PNG pictures with a legend, laid out by the Graphviz that comes with pygraphviz."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from causalmerge.graphs.marked import TAIL
@@ -14,7 +16,8 @@ from causalmerge.result.parts import GraphKind
 MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so forces place the nodes
 MOST_OPEN = 60  # more open edges would hide the present ones
 PNG_DPI, PNG_PIXELS = 144, 5000
-LINE, LEGEND_WIDTH = 20, 470  # points
+LINE, LETTER, SAMPLE = 20, 5.8, 95  # points: the legend's line, its mean letter and its sample edge
+SPREAD = 3.5
 
 Entry = tuple[Link | None, str]
 
@@ -27,16 +30,39 @@ def to_picture(
     present = [link for link in links if link.status == "present"]
     drawn = present if len(links) - len(present) > MOST_OPEN else links
     graph = AGraph(string=to_dot(variables, drawn, frequencies))
-    if len(drawn) <= MOST_LAYERED and len(variables) <= MOST_LAYERED:
-        graph.graph_attr.update(pack=16)
+    with _quiet():
+        _lay_out(graph)
+        _add_legend(graph, list(_legend(drawn, len(links) - len(drawn), bool(frequencies), kind)))
+        if ending == "png":
+            graph.graph_attr.update(dpi=PNG_DPI, size=PNG_PIXELS / PNG_DPI)
+        return graph.draw(format=ending, prog="nop2")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The bundled font library writes remarks about the system's configuration straight to standard error."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def _lay_out(graph: Any) -> None:
+    graph.graph_attr.update(pack=16)
+    if max(graph.number_of_edges(), len(graph)) <= MOST_LAYERED:
         graph.layout("dot")
-    else:
-        graph.graph_attr.update(overlap="prism", outputorder="edgesfirst", pack=16)
-        graph.layout("sfdp")
-    _add_legend(graph, list(_legend(drawn, len(links) - len(drawn), bool(frequencies), kind)))
-    if ending == "png":
-        graph.graph_attr.update(dpi=PNG_DPI, size=PNG_PIXELS / PNG_DPI)
-    return graph.draw(format=ending, prog="nop2")
+        return
+    graph.graph_attr.update(overlap="true", outputorder="edgesfirst")
+    graph.layout("sfdp")
+    for edge in graph.edges():
+        del edge.attr["pos"]
+    graph.graph_attr.update(scale=SPREAD)  # forces take nodes for points, so make room for the boxes
+    graph.layout("nop")
+    del graph.graph_attr["scale"]
 
 
 def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind) -> Iterator[Entry]:
@@ -60,7 +86,7 @@ def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind
 def _add_legend(graph: Any, entries: Sequence[Entry]) -> None:
     """Pin the legend under the finished layout, so that it cannot disturb it."""
     left, bottom, right, _ = map(float, graph.graph_attr["bb"].split(","))
-    left = max(left, (left + right - LEGEND_WIDTH) / 2)
+    left = (left + right - SAMPLE - LETTER * max((len(text) for _, text in entries), default=0)) / 2
 
     def word(name: str, text: str, x: float, y: float, width: float) -> str:
         place = {"pos": f"{x + width / 2},{y}", "width": width / 72, "height": 0.2, "fixedsize": "shape", "margin": 0}
@@ -69,7 +95,7 @@ def _add_legend(graph: Any, entries: Sequence[Entry]) -> None:
 
     for number, (link, text) in enumerate(entries):
         y = bottom - LINE * (number + 1.5)
-        word(f"legend{number}", text + "\\l", left + (95 if link else 0), y, LEGEND_WIDTH)
+        word(f"legend{number}", text + "\\l", left + (SAMPLE if link else 0), y, LETTER * len(text))
         if link:
             a, b = ("A", "B") if link.source else ("", "")
             ends = word(f"legend{number}a", a, left, y, 14), word(f"legend{number}b", b, left + 68, y, 14)

@@ -23,7 +23,7 @@ def summary_sections(result: Result) -> Iterator[Section]:
     yield coverage(result.variables, result.inputs, result.discrete)
     if result.relations:
         links = links_of(result)
-        present = [link for link in links if link.status == "present"]
+        present = sorted((link for link in links if link.status == "present"), key=lambda link: link[:4])
         still_open = sorted(links[len(present) :], key=lambda link: -(link.share or 0))
         yield _present(result, present)
         if still_open:

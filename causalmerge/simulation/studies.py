@@ -16,6 +16,7 @@ from causalmerge.study.sources import Moments, Oracle, Source, Table
 
 Model = LinearModel | DiscreteModel
 
+MOST_CELLS = 500_000_000
 _NO_DISCRETE = "Discrete variables are simulated without cycles and not as covariances."
 
 
@@ -32,6 +33,7 @@ def simulate(design: Design) -> Simulation:
         raise InputError("A study needs a dataset or an experiment.")
     if design.levels and design.cycles:
         raise InputError(_NO_DISCRETE)
+    _check_size(design, design.variables, design.datasets, design.experiments)
     rng = np.random.default_rng(design.seed)
     edges = round(design.variables * design.degree / 2)
     graph = random_graph(rng, design.variables, edges, design.confounders, design.cycles, design.hubs)
@@ -44,6 +46,8 @@ def simulate_plan(plan: Study, design: Design) -> Simulation:
     if settled := [name for name in PLANNED if getattr(design, name) != getattr(Design, name)]:
         raise InputError(f"The plan settles `{settled[0]}`, so leave that option out.")
     graph, names = _planned_graph(plan)
+    experiments = sum(bool(dataset.intervened) for dataset in plan.datasets)
+    _check_size(design, len(graph), len(plan.datasets) - experiments, experiments)
     rng = np.random.default_rng(design.seed)
     model = _model(rng, design, graph)
     datasets = []
@@ -51,6 +55,14 @@ def simulate_plan(plan: Study, design: Design) -> Simulation:
         source = _source(rng, design, graph, model, list(dataset.measured), dataset.intervened, names)
         datasets.append(replace(dataset, source=source, file=None, digest=None))
     return Simulation(Study(_variables(plan.names, design), tuple(datasets)), graph, model, names[len(plan.names) :])
+
+
+def _check_size(design: Design, variables: int, observational: int, experiments: int) -> None:
+    rows = observational * design.rows + experiments * (design.experiment_rows or design.rows)
+    if design.source in ("exact", "graph"):
+        rows = (observational + experiments) * variables
+    if rows * variables > MOST_CELLS:
+        raise InputError(f"That is {rows * variables:,} values, past the limit of {MOST_CELLS:,}. Simulate fewer.")
 
 
 def _planned_graph(plan: Study) -> tuple[CausalGraph, list[str]]:

@@ -1,0 +1,86 @@
+"""What only a real process shows: start-up imports, terminals, signals and Make."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+HEAVY = {"numba", "pandas", "scipy", "joblib", "pydot", "pysat"}
+
+
+def imported(*arguments):
+    line = [sys.executable, "-X", "importtime", "-m", "causalmerge", *arguments]
+    log = subprocess.run(line, capture_output=True, text=True, check=False).stderr
+    return {row.rpartition("|")[2].strip() for row in log.splitlines()}
+
+
+def test_help_and_a_spec_error_import_nothing_heavy(project):
+    Path("bad.yaml").write_text("datsets: []")
+    assert imported("--help") & {*HEAVY, "click", "numpy", "rich", "yaml"} == {"click"}
+    assert imported("iod", "bad.yaml") & {*HEAVY, "yaml"} == {"yaml"}
+
+
+def test_progress_shows_on_a_terminal_only(project):
+    line = ["causalmerge", "pc", "specs/pc.yaml", "--bootstrap", "5", "--json"]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        shown = b""
+        with pytest.raises(OSError, match="Input/output"):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+        os.close(screen)
+        printed = process.stdout.read()
+    piped = subprocess.run(line, capture_output=True, check=True)
+    assert b"Bootstrap" in shown
+    assert (piped.stdout, piped.stderr) == (printed, b"")
+
+
+def test_a_terminal_without_unicode_gets_the_summary(project):
+    Path("a.csv").write_text(Path("sample_data/farms/hill.csv").read_text().replace("rainfall", "雨"), "utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u96e8" in subprocess.check_output(["causalmerge", "pc", "a.csv"], env=environment)
+
+
+@pytest.mark.parametrize("delay", [0.05, 1.0], ids=["workers starting", "workers busy"])
+def test_ctrl_c_ends_the_workers_too(project, delay):
+    line = ["causalmerge", "pc", "specs/pc.yaml", "--bootstrap", "100000", "--jobs", "2", "-o", "r.json"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            parent = psutil.Process(process.pid)
+            while process.poll() is None and len(parent.children()) < 4:  # two workers and their two trackers
+                time.sleep(0.02)
+            time.sleep(delay)
+            children = parent.children()
+            os.killpg(process.pid, signal.SIGINT)
+            _, errors = process.communicate(timeout=20)  # every child holds the pipe until it ends
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    assert children
+    assert (process.returncode, errors) == (130, "Interrupted.\n")
+    assert not Path("r.json").exists()
+
+
+def test_make_reruns_only_what_changed(project):
+    def commands(*flags):
+        line = ["make", "CAUSALMERGE=causalmerge", *flags, "out/pc.html", "out/gies.json"]
+        printed = subprocess.check_output(line, text=True, stderr=subprocess.DEVNULL)
+        return [row.split()[1] for row in printed.splitlines() if row.startswith("causalmerge ")]
+
+    odd = "hill #1 $x=2: [b].csv"
+    Path("sample_data/farms/hill.csv").rename(f"sample_data/farms/{odd}")
+    spec = Path("specs/pc.yaml")
+    spec.write_text(spec.read_text().replace("../sample_data/farms/hill.csv", f"'../sample_data/farms/{odd}'"))
+    assert commands() == ["pc", "render", "gies"]
+    assert commands("--dry-run") == []
+    os.utime(f"sample_data/farms/{odd}", (time.time() + 5,) * 2)
+    assert commands("--dry-run") == ["pc", "render"]
+    os.remove(f"sample_data/farms/{odd}")
+    assert commands("--dry-run") == ["pc", "render"]

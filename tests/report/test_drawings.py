@@ -1,0 +1,53 @@
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pytest
+from pygraphviz import AGraph
+
+from causalmerge.report.formats import rendered
+from causalmerge.report.picture import MOST_LAYERED, MOST_OPEN, to_picture
+from causalmerge.report.text import printable
+from causalmerge.result.links import Link
+from tests.results import AWKWARD, chain, overlapping
+
+
+def texts(svg):
+    return [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+
+
+def test_dot_draws_each_mark_and_shades_open_edges_by_their_share():
+    graph = AGraph(string=rendered(overlapping(), ".dot"))
+    edges = {"".join(node.attr["label"] for node in edge): edge.attr for edge in graph.edges()}
+    assert (edges["AC"]["arrowtail"], edges["AC"]["arrowhead"]) == ("odot", "normal")
+    assert (edges["CD"]["arrowtail"], edges["CD"]["style"], edges["DE"]["style"]) == ("none", "", "dashed")
+    assert int(edges["DE"]["color"].removeprefix("grey")) < int(edges["CE"]["color"].removeprefix("grey"))
+
+
+def test_names_reach_the_picture_as_they_are():
+    assert set(map(printable, AWKWARD)) <= set(texts(rendered(chain(AWKWARD), ".svg")))
+
+
+def test_the_legend_explains_just_the_marks_that_are_drawn():
+    words = " ".join(texts(rendered(overlapping(), ".svg")))
+    assert "B does not cause A" in words
+    assert "unknown:" in words
+    assert "neither causes the other" not in words
+    assert "neither causes the other" in " ".join(texts(rendered(overlapping(), ".svg", member=3)))
+
+
+def test_too_many_open_edges_are_counted_in_place_of_drawn():
+    names = [f"V{number}" for number in range(15)]
+    links = [Link(a, b, "o", "o", "unknown") for a, b in combinations(names, 2)]
+    assert len(links) > MOST_OPEN
+    assert any("Not drawn: 105 edges" in text for text in texts(to_picture(names, links, {}, "pag", "svg")))
+
+
+@pytest.mark.parametrize("size", [1, MOST_LAYERED + 2])
+def test_a_graph_of_any_size_is_drawn(size, capfd):
+    names = [f"V{number}" for number in range(size)]
+    assert set(names) <= set(texts(rendered(chain(names), ".svg")))
+    assert not capfd.readouterr().err
+
+
+def test_png():
+    assert rendered(overlapping(), ".png").startswith(b"\x89PNG")

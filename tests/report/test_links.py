@@ -1,0 +1,34 @@
+import pytest
+
+from causalmerge.result.links import links_of
+from tests.results import causal, overlapping
+
+
+def drawn(result):
+    return [f"{link.source} {link.type} {link.target} {link.status}" for link in links_of(result)]
+
+
+def test_a_cut_list_of_graphs_still_draws_every_open_adjacency():
+    assert drawn(overlapping()) == [
+        "A o-> C present",
+        "B o-> C present",
+        "C --> D present",
+        "D o-> E unknown",
+        "C --> E unknown",
+        "A o-o E unknown",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "expected"),
+    [
+        (["A direct B present", "B direct A present"], ["A --> B present", "B --> A present"]),
+        (["B direct A present", "A confounder B unknown"], ["B --> A present", "A <-> B unknown"]),
+        (["B direct A unknown", "A confounder B unknown"], ["B o-> A unknown"]),
+        (["B direct A unknown", "A confounder B unknown", "A adjacent B present"], ["B o-> A present"]),
+        (["A direct B unknown", "B direct A undecided"], ["A o-o B undecided"]),
+        (["A direct B absent", "A ancestor B present"], []),
+    ],
+)
+def test_the_open_edges_of_a_pair_merge_into_the_marks_they_share(statuses, expected):
+    assert drawn(causal(*statuses)) == expected

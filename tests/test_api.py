@@ -1,0 +1,43 @@
+import pandas as pd
+import pytest
+
+import causalmerge
+
+
+@pytest.fixture
+def farms(root):
+    return {name: pd.read_csv(root / f"sample_data/farms/{name}.csv") for name in ("hill", "plain", "valley")}
+
+
+def test_frames_files_a_spec_and_a_loaded_study_agree(root, farms):
+    spec = root / "sample_data/farms/spec.yaml"
+    ways = farms, list(farms.values()), [spec.with_name(f"{name}.csv") for name in farms], causalmerge.load(str(spec))
+    assert {causalmerge.run("pc", data).statuses for data in ways} == {causalmerge.run("pc", spec).statuses}
+
+
+def test_frames_take_roles_and_settings_from_spec_keys(farms):
+    keys = {"datasets": [{"name": "hill", "intervened": ["irrigation"]}], "test": {"alpha": 0.05}}
+    result = causalmerge.run("gies", farms, keys)
+    assert (result.inputs[0].intervened, result.settings.test.alpha) == (("irrigation",), 0.05)
+
+
+@pytest.mark.parametrize("name", ["pc", "lininf"])
+def test_the_status_frame_is_the_csv_file(name, sample_result, tmp_path):
+    causalmerge.save(sample_result(name), tmp_path / "table.csv")
+    pd.testing.assert_frame_equal(sample_result(name).status_frame(), pd.read_csv(tmp_path / "table.csv"))
+
+
+def test_bad_input_raises_and_nothing_is_printed(farms, capsys):
+    with pytest.raises(causalmerge.InputError, match="no command 'ges'"):
+        causalmerge.run("ges", farms)
+    with pytest.raises(causalmerge.InputError, match="settings already"):
+        causalmerge.run("pc", causalmerge.load(farms), {"seed": 1})
+    assert causalmerge.run("pc", farms["hill"]).graphs
+    assert capsys.readouterr() == ("", "")
+
+
+def test_every_public_name_is_documented(root):
+    page = (root / "docs/python.md").read_text()
+    assert [
+        name for name in causalmerge.__all__ if f"`{name}" not in page or not getattr(causalmerge, name).__doc__
+    ] == []

@@ -1,0 +1,39 @@
+"""Runs the `sh` and `python` blocks of the manual, page by page, in a scratch copy of the samples.
+
+A block after the line `<!-- file: NAME -->` is written to that file. Blocks in other languages, `bash` among them,
+are only shown.
+"""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "sample_data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] or block[1] in ("sh", "python")]
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_the_commands_run(page, project):
+    names = {}
+    for file, language, text in blocks(page):
+        if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_text(text, "utf-8")
+        elif language == "python":
+            exec(text, names)
+        else:
+            done = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", text], capture_output=True, text=True)
+            assert done.returncode == 0, f"{text}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
