@@ -23,7 +23,6 @@ from causalmerge.evidence.tails import log_normal_tails
 from causalmerge.study.model import Dataset, Study
 
 MOST_TESTS = 400_000  # over the study; conditioning sets grow until a dataset has used its share
-SURE = -25.0  # log p of a dependence that no run of bad luck explains
 
 Independence = tuple[int, int, frozenset[int], frozenset[int]]  # x, y, given and the intervened
 
@@ -75,7 +74,8 @@ class _Tests:
         room = (study.settings.lininf.negligible * np.sqrt(rows) - Z95).clip(0)
         least = np.where(room > 0, log_normal_tails(room), 0).clip(math.log(study.settings.test.alpha))
         self.independent = log_p >= least
-        self.dependent = log_p < SURE
+        # A weak dependence that a further given node strengthens would pass for a collider, so only exact ones count.
+        self.dependent = np.isneginf(log_p)
 
     def _asked(self, test: PooledTest, given: Bools) -> Floats:
         """The log p-values and the rows behind them, for conditioning sets of one size."""

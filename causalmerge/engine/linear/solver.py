@@ -75,11 +75,12 @@ class Linearised:
         inverses = []
         coarse_to_fine = [self.system.effect, self.system.within]
         for equations in self._blocks(np.flatnonzero(self.informative), coarse_to_fine):
-            block = self.coefficients[equations]
-            if (key := equations.tobytes() + block.indices.tobytes()) not in barren:
-                nodes = np.flatnonzero(np.bincount(block.indices))
-                dense = block[:, nodes].toarray()
-                matrix, loose = pseudoinverse(dense.real, dense.imag, self.spread[equations])
+            row, entries = _spans(self.coefficients.indptr, equations)
+            nodes, column = np.unique(self.coefficients.indices[entries], return_inverse=True)
+            if (key := equations.tobytes() + nodes.tobytes()) not in barren:
+                block = np.zeros((len(equations), len(nodes)), complex)
+                block[row, column] = self.coefficients.data[entries]
+                matrix, loose = pseudoinverse(block.real, block.imag, self.spread[equations])
                 if (lengths(loose) < MOST_LEAK).any():
                     inverses.append(Inverse(nodes, equations, matrix, loose))
                 else:
@@ -87,14 +88,28 @@ class Linearised:
         return self._solution(inverses)
 
     def _blocks(self, equations: Ints, splits: list[Ints]) -> Iterator[Ints]:
-        """Connected groups of equations. One with too many unknowns is split by y, and then by K."""
-        links = self.coefficients[equations]
-        for group in _grouped(_components(links)):
-            if len(np.unique(links[group].indices)) <= LARGEST_BLOCK:
+        """Connected groups of equations. One with too many unknowns is cut to its core, then split by y, then by K."""
+        row, entries = _spans(self.coefficients.indptr, equations)
+        column = np.unique(self.coefficients.indices[entries], return_inverse=True)[1]
+        labels, unknowns = _components(row, column)
+        for group in _grouped(labels):
+            if unknowns[labels[group[0]]] <= LARGEST_BLOCK:
                 yield equations[group]
+            elif len(core := self._core(equations[group])) < len(group):
+                yield from self._blocks(core, splits)
             elif splits:
-                for part in _grouped(splits[0][equations[group]]):
-                    yield from self._blocks(equations[group[part]], splits[1:])
+                for part in _grouped(splits[0][core]):
+                    yield from self._blocks(self._core(core[part]), splits[1:])
+
+    def _core(self, equations: Ints) -> Ints:
+        """Without the equations that have an unknown of their own, since they say nothing about the others."""
+        while True:
+            row, entries = _spans(self.coefficients.indptr, equations)
+            nodes = self.coefficients.indices[entries]
+            lone = row[np.bincount(nodes)[nodes] == 1]
+            if not len(lone):
+                return equations
+            equations = np.delete(equations, lone)
 
     def _solution(self, inverses: Sequence[Inverse]) -> Solution:
         parts = [nothing(self.estimates)]
@@ -102,7 +117,8 @@ class Linearised:
         for nodes, equations, matrix, loose in inverses:
             values = self.estimates.value.copy()
             values[nodes] = -(matrix @ self.constants[equations])
-            terms = _picked(self.terms, starts, equations)
+            place, entries = _spans(starts, equations)
+            terms = Terms(place, self.terms.first[entries], self.terms.second[entries])
             noise = -(matrix @ self.estimates.residual_noise(terms, len(equations), values))
             parts.append(identified(self.estimates, nodes, values[nodes], noise, loose))
         return Solution(*map(np.concatenate, zip(*parts, strict=True)))
@@ -113,10 +129,11 @@ def pseudoinverse(coefficients: Floats, variances: Floats, spread: Floats) -> tu
     weights = 1 / np.maximum(spread, spread.max() / WEIGHT_RANGE)
     short = coefficients.shape[0] < coefficients.shape[1]
     left, singular, right = np.linalg.svd(coefficients * weights[:, None], full_matrices=short)
-    noise = np.sqrt(right[: len(singular)] ** 2 @ (weights**2 @ variances))
-    kept = np.flatnonzero(singular > PIVOT * noise + ROUNDING * singular[0])
-    matrix = right[kept].T / singular[kept] @ (left[:, kept].T * weights)
-    return matrix, np.delete(right, kept, axis=0).T
+    # Noise can make up a direction only in the rows that the stronger directions leave free.
+    free = (1 - np.cumsum(left**2, axis=1) + left**2).clip(0)
+    noise = np.sqrt(weights**2 @ (free * (variances @ right[: len(singular)].T ** 2)))
+    rank = np.flatnonzero(singular > PIVOT * noise + ROUNDING * singular[0]).max(initial=-1) + 1
+    return right[:rank].T / singular[:rank] @ (left[:, :rank].T * weights), right[rank:].T
 
 
 def nothing(estimates: Estimates) -> Solution:
@@ -131,22 +148,21 @@ def identified(estimates: Estimates, nodes: Ints, values: Floats, noise: Floats,
     return Solution(nodes[firm], values[firm], noise[firm] + slack)
 
 
-def _picked(terms: Terms, starts: Ints, equations: Ints) -> Terms:
-    """The terms of some equations, which are numbered afresh."""
-    sizes = starts[equations + 1] - starts[equations]
-    positions = np.arange(sizes.sum()) + np.repeat(starts[equations] - (np.cumsum(sizes) - sizes), sizes)
-    return Terms(np.repeat(np.arange(len(equations)), sizes), terms.first[positions], terms.second[positions])
+def _spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """The entries of some rows of a table that is stored row by row: the place of each one's row, and its own."""
+    sizes = starts[rows + 1] - starts[rows]
+    place = np.repeat(np.arange(len(rows)), sizes)
+    return place, np.arange(len(place)) + (starts[rows] - np.cumsum(sizes) + sizes)[place]
 
 
-def _components(links: sparse.csr_array) -> Ints:
-    """A label for each row, equal for the rows that a chain of shared columns joins. No row is empty."""
-    label = np.arange(links.shape[1])
+def _components(row: Ints, column: Ints) -> tuple[Ints, Ints]:
+    """A label for each row, equal where a chain of shared columns joins them, and the columns under each label."""
+    label, starts = np.arange(column.max(initial=-1) + 1), np.flatnonzero(np.diff(row, prepend=-1))
     while True:
-        least = np.minimum.reduceat(label[links.indices], links.indptr[:-1])
-        lower = label.copy()
-        np.minimum.at(lower, links.indices, np.repeat(least, np.diff(links.indptr)))
+        least, lower = np.minimum.reduceat(label[column], starts), label.copy()
+        np.minimum.at(lower, column, least[row])
         if (lower == label).all():
-            return least
+            return least, np.bincount(label)
         label = lower[lower]
 
 
