@@ -42,7 +42,7 @@ SIMULATE = $(CAUSALMERGE) simulate sample_data/$1 --plan sample_data/plans/$1.ya
 
 sample-data: | $(INSTALLED)  ## Draw the sample data again
 	$(call SIMULATE,cohorts) --rows 1500
-	$(call SIMULATE,farms) --rows 1000 --site-effects
+	$(call SIMULATE,farms) --rows 500 --seed 1 --site-effects
 	$(call SIMULATE,pathway) --rows 600 --experiment-rows 200
 	$(call SIMULATE,sleep) --rows 1500
 
@@ -58,7 +58,8 @@ SEARCHES = iod gies sat-search lininf
 
 analysis: $(foreach ending,json svg html,$(SEARCHES:%=out/%.$(ending)))  ## Results, pictures and reports in out/
 
-out/%.json: specs/%.yaml | $(INSTALLED)
+# Named one by one, or Make would take them for intermediate files and delete them.
+$(patsubst specs/%.yaml,out/%.json,$(wildcard specs/*.yaml)): out/%.json: specs/%.yaml | $(INSTALLED)
 	$(CAUSALMERGE) $* $< -o $@ --deps out/$*.d
 
 out/%.svg: out/%.json

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.resampling import over_resamples
+from causalmerge.engine.resampling import each_resample
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark
 from causalmerge.records import Name, Status
@@ -27,22 +28,42 @@ class Sighting(NamedTuple):
     statuses: dict[Key, Status]
 
 
+@dataclass
+class Tally:
+    """Sightings are counted as they arrive, so memory does not grow with the resamples."""
+
+    resamples: int = 0
+    pairs: Counter[Pair] = field(default_factory=Counter)
+    marks: Counter[tuple[Name, Name, Mark]] = field(default_factory=Counter)
+    statuses: Counter[tuple[Key, Status]] = field(default_factory=Counter)
+
+    def add(self, sighting: Sighting) -> None:
+        self.resamples += 1
+        self.pairs.update({pair_of(a, b) for a, b, _ in sighting.marks})
+        self.marks.update(sighting.marks)
+        self.statuses.update(sighting.statuses.items())
+
+
 def bootstrapped(result: Result, search: Search, study: Study, deadline: Deadline, seconds: float) -> Result:
     """The result with its frequencies. `seconds` is what the search took."""
-    count = study.settings.bootstrap
-    outcomes = over_resamples(partial(_sight, search, deadline), study, count, "Bootstrap", seconds)
-    sightings = [outcome for outcome in outcomes if isinstance(outcome, Sighting)]
-    refusals = [outcome for outcome in outcomes if isinstance(outcome, str)]
-    late = outcomes.count(None)
+    count, tally, refusals = study.settings.bootstrap, Tally(), []
+    with closing(each_resample(partial(_sight, search, deadline), study, count, "Bootstrap", seconds)) as outcomes:
+        for outcome in outcomes:
+            if outcome is None:
+                break
+            if isinstance(outcome, str):
+                refusals.append(outcome)
+            else:
+                tally.add(outcome)
     warnings = []
     if refusals:
         warnings.append(f"{len(refusals)} of {count} bootstrap resamples gave no result. The first said: {refusals[0]}")
-    if late:
+    if late := count - tally.resamples - len(refusals):
         warnings.append(f"The time limit cut off {late} of {count} bootstrap resamples.")
     result = replace(result, complete=result.complete and not late, warnings=(*result.warnings, *warnings))
-    if not sightings:
+    if not tally.resamples:
         return result
-    return replace(result, statuses=_rows(result, sightings), stability=_stability(result, sightings))
+    return replace(result, statuses=_rows(result, tally), stability=_stability(result, tally))
 
 
 def _sight(search: Search, deadline: Deadline, study: Study) -> Sighting | str | None:
@@ -64,27 +85,25 @@ def _marks(result: Result) -> set[tuple[Name, Name, Mark]]:
     return at_targets | {(link.target, link.source, link.at_source) for link in links}
 
 
-def _rows(result: Result, sightings: list[Sighting]) -> tuple[Row, ...]:
+def _rows(result: Result, tally: Tally) -> tuple[Row, ...]:
     def frequency(row: Row) -> float:
         key = row_key(row.relation, row.source, row.target)
-        return sum(sighting.statuses.get(key, "absent") == row.status for sighting in sightings) / len(sightings)
+        if row.status != "absent":
+            return tally.statuses[key, row.status] / tally.resamples
+        others = sum(tally.statuses[key, status] for status in get_args(Status) if status != "absent")
+        return (tally.resamples - others) / tally.resamples
 
     return tuple(replace(row, frequency=frequency(row)) for row in result.statuses)
 
 
-def _stability(result: Result, sightings: list[Sighting]) -> Stability:
-    marks = Counter(mark for sighting in sightings for mark in sighting.marks)
-    joined: Counter[Pair] = Counter({pair_of(a, b): 0 for a, b, _ in _marks(result)})
-    for sighting in sightings:
-        joined.update({pair_of(a, b) for a, b, _ in sighting.marks})
-
+def _stability(result: Result, tally: Tally) -> Stability:
     def at(node: Name, other: Name) -> MarkFrequency:
-        return MarkFrequency(*(marks[other, node, mark] / len(sightings) for mark in (TAIL, ARROW, CIRCLE)))
+        return MarkFrequency(*(tally.marks[other, node, mark] / tally.resamples for mark in (TAIL, ARROW, CIRCLE)))
 
     def edge(a: Name, b: Name) -> EdgeFrequency:
-        at_a, at_b = at(a, b), at(b, a)
-        frequency = joined[pair_of(a, b)] / len(sightings)
+        at_a, at_b, frequency = at(a, b), at(b, a), tally.pairs[a, b] / tally.resamples
         turned = at_a.arrow > at_b.arrow
         return EdgeFrequency(b, a, frequency, at_b, at_a) if turned else EdgeFrequency(a, b, frequency, at_a, at_b)
 
-    return Stability(len(sightings), tuple(edge(*pair) for pair in sorted(joined, key=lambda p: (-joined[p], p))))
+    joined = {*tally.pairs, *(pair_of(a, b) for a, b, _ in _marks(result))}
+    return Stability(tally.resamples, tuple(edge(*pair) for pair in sorted(joined, key=lambda p: (-tally.pairs[p], p))))

@@ -3,7 +3,8 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -17,26 +18,29 @@ from causalmerge.study.model import Study
 
 T = TypeVar("T")
 
-WORKER_START = 1.5  # seconds until a new process has its imports and its compiled code
-CONNECT_SECONDS = 10
+WORKER_START = 1.0  # seconds until a new process has its imports and its compiled code
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
 def over_resamples(work: Callable[[Study], T], study: Study, count: int, label: str, seconds: float = 0) -> list[T]:
+    return list(each_resample(work, study, count, label, seconds))
+
+
+def each_resample(
+    work: Callable[[Study], T], study: Study, count: int, label: str, seconds: float = 0
+) -> Generator[T, None, None]:
     """`work` on resamples 0 to `count` - 1, in that order whatever the workers. `work` must pickle.
 
     `seconds` is what the same work took on the study itself. Without it, the first resample is timed here.
     """
     # A resample gets one job, so that resampling inside it starts no workers of its own.
     job = partial(_on_resample, work, replace(study, settings=replace(study.settings, jobs=1)))
-    results = []
     with progress.task(label, count) as advance:
         # The first run also paid for imports, which a resample will not.
         for result in _spread(job, count, study.settings.jobs, seconds - WORKER_START):
-            results.append(result)
+            yield result
             advance(1)
-    return results
 
 
 @contextmanager
@@ -45,20 +49,14 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A scheduler needs Dask. Install causalmerge with its `cluster` extra.") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}. Check the address.") from None
-    token = _cluster.set(client)
-    try:
-        yield
-    finally:
-        _cluster.reset(token)
-        client.close()
+    from causalmerge.engine.cluster import connected, on_workers
+
+    with connected(address) as client:
+        token = _cluster.set(partial(on_workers, client))
+        try:
+            yield
+        finally:
+            _cluster.reset(token)
 
 
 def _on_resample(work: Callable[[Study], T], study: Study, number: int) -> T:
@@ -68,8 +66,8 @@ def _on_resample(work: Callable[[Study], T], study: Study, number: int) -> T:
 
 def _spread(job: Callable[[int], T], count: int, jobs: int | None, seconds: float) -> Iterator[T]:
     """Work in this process until the timings show that workers would save more than they take to start."""
-    if _cluster.get():
-        yield from _on_dask(job, range(count))
+    if on_workers := _cluster.get():
+        yield from on_workers(job, count)
         return
     start = time.perf_counter()
     for number in range(count):
@@ -91,16 +89,14 @@ def _worthwhile_workers(left: int, seconds: float, jobs: int | None) -> int:
 
 
 def _on_cores(job: Callable[[int], T], numbers: range, workers: int) -> Iterator[T]:
+    from concurrent.futures import BrokenExecutor
+
     from joblib import Parallel, delayed
 
     # Ctrl-C reaches the whole process group. The workers leave it to this process, which ends them.
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    return Parallel(workers, return_as="generator", **deaf)(map(delayed(job), numbers))
-
-
-def _on_dask(job: Callable[[int], T], numbers: range) -> Iterator[T]:
-    from joblib import Parallel, delayed, parallel_config
-
-    # The study travels inside each task. Scattered, it would be lost with the worker that held it.
-    with parallel_config(backend="dask", client=_cluster.get()):
-        yield from Parallel(-1, return_as="generator")(map(delayed(job), numbers))
+    warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # a time limit leaves tasks unused
+    try:
+        yield from Parallel(workers, return_as="generator", **deaf)(map(delayed(job), numbers))
+    except BrokenExecutor as error:
+        raise InputError("A worker process was killed, most likely for lack of memory. Try fewer --jobs.") from error

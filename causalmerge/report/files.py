@@ -53,14 +53,26 @@ def write_whole(path: Path, content: str | bytes) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def make_rule(targets: Iterable[Path], inputs: Iterable[Path]) -> str:
-    """The targets depend on the inputs. Each input also gets an empty rule, so that Make survives its removal."""
-    sources = list(dict.fromkeys(map(_for_make, inputs)))
-    rule = " \\\n  ".join((f"{' '.join(map(_for_make, targets))}:", *sources))
-    return "".join((rule, "\n\n", *(f"{source}:\n" for source in sources)))
+def make_rule(targets: Iterable[Path], inputs: Iterable[Path], globs: Iterable[Path] = ()) -> str:
+    """The targets depend on the inputs, and on what the globs will match later.
+
+    Each input also gets an empty rule, so that Make survives its removal.
+    """
+    files = list(dict.fromkeys(map(_tidied, inputs)))
+    sources = [*(_for_make(file, "|*?[") for file in files), *(_for_make(_tidied(glob), "|") for glob in globs)]
+    rule = " \\\n  ".join((" ".join(_for_make(target, "%*?[") for target in targets) + ":", *sources))
+    empty = (f"{_for_make(file, '%*?[')}:\n" for file in files)
+    return "".join((rule, "\n\n", *empty))
 
 
-def _for_make(path: Path) -> str:
-    text = (path if path.is_absolute() else Path(os.path.normpath(path))).as_posix()
-    escapes = {"$": "$$", "=": "$(strip =)", ";": "\\\\\\;", "\n": "?"} | {mark: f"\\{mark}" for mark in " #:*?["}
-    return "".join(escapes.get(character, character) for character in text)
+def _tidied(path: Path) -> Path:
+    """Make matches names as text, so `a/../b` becomes `b`, unless a link leads elsewhere."""
+    tidy = Path(os.path.normpath(path))
+    return tidy if tidy.resolve() == path.resolve() else path
+
+
+def _for_make(path: Path, special: str) -> str:
+    """`special` holds the characters that need a backslash only on this side of the colon."""
+    escapes = {"$": "$$", "=": "$(strip =)", ";": "\\\\\\;", "\n": "?", "\t": "?"}
+    escapes |= {mark: f"\\{mark}" for mark in f" #:{special}"}
+    return "".join(escapes.get(character, character) for character in path.as_posix())

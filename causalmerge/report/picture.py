@@ -1,8 +1,10 @@
 """SVG and PNG pictures with a legend, laid out by the Graphviz that comes with pygraphviz."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from causalmerge.graphs.marked import TAIL
@@ -16,7 +18,7 @@ from causalmerge.result.parts import GraphKind
 MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so forces place the nodes
 MOST_OPEN = 60  # more open edges would hide the present ones
 PNG_DPI, PNG_PIXELS = 144, 5000
-LINE, LETTER, SAMPLE = 20, 5.8, 95  # points: the legend's line, its mean letter and its sample edge
+LINE, LETTER, SAMPLE = 20, 6.0, 95  # points: the legend's line, its mean letter and its sample edge
 SPREAD = 3.5
 
 Entry = tuple[Link | None, str]
@@ -52,11 +54,15 @@ def _quiet() -> Iterator[None]:
 
 
 def _lay_out(graph: Any) -> None:
-    graph.graph_attr.update(pack=16)
     if max(graph.number_of_edges(), len(graph)) <= MOST_LAYERED:
+        # Nodes without edges would all widen the top layer, so they hang in columns. Packing would lose edge labels.
+        lone, depth = [node for node in graph if not graph.degree(node)], math.isqrt(len(graph))
+        strings = [pair for number, pair in enumerate(pairwise(lone), 1) if number % depth]
+        graph.add_edges_from(strings)
         graph.layout("dot")
+        graph.delete_edges_from(strings)
         return
-    graph.graph_attr.update(overlap="true", outputorder="edgesfirst")
+    graph.graph_attr.update(pack=16, overlap="true", outputorder="edgesfirst")
     graph.layout("sfdp")
     for edge in graph.edges():
         del edge.attr["pos"]
@@ -86,7 +92,8 @@ def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind
 def _add_legend(graph: Any, entries: Sequence[Entry]) -> None:
     """Pin the legend under the finished layout, so that it cannot disturb it."""
     left, bottom, right, _ = map(float, graph.graph_attr["bb"].split(","))
-    left = (left + right - SAMPLE - LETTER * max((len(text) for _, text in entries), default=0)) / 2
+    widest = LETTER * max((len(text) for _, text in entries), default=0)
+    left = (left + right - SAMPLE - widest) / 2
 
     def word(name: str, text: str, x: float, y: float, width: float) -> str:
         place = {"pos": f"{x + width / 2},{y}", "width": width / 72, "height": 0.2, "fixedsize": "shape", "margin": 0}
@@ -95,7 +102,7 @@ def _add_legend(graph: Any, entries: Sequence[Entry]) -> None:
 
     for number, (link, text) in enumerate(entries):
         y = bottom - LINE * (number + 1.5)
-        word(f"legend{number}", text + "\\l", left + (SAMPLE if link else 0), y, LETTER * len(text))
+        word(f"legend{number}", text + "\\l", left + (SAMPLE if link else 0), y, widest)
         if link:
             a, b = ("A", "B") if link.source else ("", "")
             ends = word(f"legend{number}a", a, left, y, 14), word(f"legend{number}b", b, left + 68, y, 14)

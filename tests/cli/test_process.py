@@ -48,23 +48,24 @@ def test_a_terminal_without_unicode_gets_the_summary(project):
     assert b"\\u96e8" in subprocess.check_output(["causalmerge", "pc", "a.csv"], env=environment)
 
 
-@pytest.mark.parametrize("delay", [0.05, 1.0], ids=["workers starting", "workers busy"])
-def test_ctrl_c_ends_the_workers_too(project, delay):
+@pytest.mark.parametrize("busy", [0, 1], ids=["workers starting", "workers busy"])
+def test_ctrl_c_ends_the_workers_too(project, busy):
     line = ["causalmerge", "pc", "specs/pc.yaml", "--bootstrap", "100000", "--jobs", "2", "-o", "r.json"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             parent = psutil.Process(process.pid)
-            while process.poll() is None and len(parent.children()) < 4:  # two workers and their two trackers
+            while process.poll() is None:
+                children = parent.children()  # two workers and their two trackers
+                if len(children) >= 4 and sum(child.cpu_times().user >= busy for child in children) >= 2:
+                    break
                 time.sleep(0.02)
-            time.sleep(delay)
-            children = parent.children()
             os.killpg(process.pid, signal.SIGINT)
             _, errors = process.communicate(timeout=20)  # every child holds the pipe until it ends
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    assert children
-    assert (process.returncode, errors) == (130, "Interrupted.\n")
+    assert process.returncode == 130
+    assert errors == "Interrupted.\n" if busy else "Interrupted.\n" in errors  # Python itself complains as it starts
     assert not Path("r.json").exists()
 
 

@@ -25,7 +25,7 @@ def test_the_document_records_inputs_and_settings_and_flags_override_the_spec(co
     settings, hill = found["settings"], found["inputs"][0]
     assert (settings["test"]["alpha"], settings["test"]["pooling"], settings["seed"]) == (0.001, "stouffer", 7)
     assert "jobs" not in settings
-    assert (hill["file"], hill["rows"]) == ("../sample_data/farms/hill.csv", 1000)
+    assert (hill["file"], hill["rows"]) == ("../sample_data/farms/hill.csv", 500)
     assert hill["digest"].endswith(hashlib.sha256(Path("sample_data/farms/hill.csv").read_bytes()).hexdigest())
 
 

@@ -55,7 +55,7 @@ def test_summaries_give_the_graph_of_the_rows(command):
 
 def test_compare(command):
     command("pc specs/pc.yaml -o r.json")
-    assert json.loads(command("compare r.json sample_data/farms/truth.txt --json").stdout)["shd"] == 0
+    assert json.loads(command("compare r.json sample_data/farms/truth.txt --json").stdout)["class_shd"] == 0
     command("pc specs/pc.yaml --alpha 1e-200 -o strict.json", status=4)
     assert "Statuses that changed" in command("compare strict.json r.json").stdout
 

@@ -1,13 +1,14 @@
 import os
 import socket
 import time
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
-from causalmerge.engine import resampling
-from causalmerge.engine.resampling import on_cluster, over_resamples
+from causalmerge.engine import cluster, resampling
+from causalmerge.engine.resampling import each_resample, on_cluster, over_resamples
 from causalmerge.errors import InputError
 from causalmerge.simulation.studies import Design, simulate
 from causalmerge.study.settings import Settings
@@ -29,6 +30,10 @@ def total_and_process(study):
 
 def nested(study):
     return os.getpid(), over_resamples(lambda _: os.getpid(), study, 4, "inner", SLOW)
+
+
+def die(study):
+    os._exit(1)
 
 
 def die_once(marker, study):
@@ -63,23 +68,59 @@ def test_resampling_inside_a_resample_stays_in_its_worker():
     assert all(set(inner) == {outer} for outer, inner in over_resamples(nested, study_with(2), 2, "", SLOW))
 
 
-def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, command):
+def test_a_killed_worker_is_named_as_the_cause():
+    with pytest.raises(InputError, match="fewer --jobs"):
+        over_resamples(die, study_with(2), 4, "", SLOW)
+
+
+def test_a_caller_may_stop_early(recwarn):
+    with closing(each_resample(total, study_with(2), 100_000, "", SLOW)) as totals:
+        assert next(totals) == over_resamples(total, study_with(1), 1, "")[0]
+    assert not [warning for warning in recwarn if "tasks" in str(warning.message)]
+
+
+@pytest.fixture
+def local_cluster(tmp_path):
     from distributed import LocalCluster
 
-    study, marker = study_with(1), tmp_path / "died"
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
-    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **loopback) as cluster:
-        with on_cluster(cluster.scheduler_address):
+    return partial(LocalCluster, threads_per_worker=1, silence_logs=50, **loopback)
+
+
+def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(local_cluster, tmp_path, command):
+    study, marker = study_with(1), tmp_path / "died"
+    with local_cluster(n_workers=2) as running:
+        with on_cluster(running.scheduler_address):
             found = over_resamples(partial(die_once, marker), study, 12, "")
-        line = "pc specs/pc.yaml --bootstrap 4 --json"
-        assert command(line, "--scheduler", cluster.scheduler_address).stdout == command(line).stdout
+        for name in ("pc", "sat-search"):
+            line = f"{name} specs/{name}.yaml --bootstrap 2 --json"
+            assert command(line, "--scheduler", running.scheduler_address).stdout == command(line, "-j", 1).stdout
     assert marker.exists()
     assert [value for value, _ in found] == over_resamples(total, study, 12, "")
     assert os.getpid() not in {process for _, process in found}
 
 
+def test_a_resample_that_kills_its_workers_ends_the_run(local_cluster):
+    fragile = local_cluster(n_workers=1, scheduler_kwargs={"allowed_failures": 0})
+    with fragile, on_cluster(fragile.scheduler_address), pytest.raises(InputError, match="more memory"):
+        over_resamples(die, study_with(1), 2, "")
+
+
+def test_a_cluster_with_another_version_or_no_workers_is_refused(local_cluster, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "9.9")
+    with local_cluster(n_workers=1, processes=False, protocol="tcp") as running:
+        with pytest.raises(InputError, match=r"needs causalmerge 9\.9"), on_cluster(running.scheduler_address):
+            pytest.fail("accepted")
+        running.scale(0)
+        while running.scheduler.workers:
+            time.sleep(0.01)
+        monkeypatch.setattr(cluster, "PATIENCE", 1)
+        with pytest.raises(InputError, match="no workers"), on_cluster(running.scheduler_address):
+            pytest.fail("accepted")
+
+
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
-    monkeypatch.setattr(resampling, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "PATIENCE", 0.2)
     with socket.socket() as reserved:  # bound but not listening, so nothing else can answer there
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import pytest
@@ -51,3 +51,12 @@ def test_a_graph_of_any_size_is_drawn(size, capfd):
 
 def test_png():
     assert rendered(overlapping(), ".png").startswith(b"\x89PNG")
+
+
+def test_every_edge_keeps_its_label_beside_lone_nodes():
+    names = [f"V{number}" for number in range(12)]
+    links = [Link(a, b, "-", ">") for a, b in pairwise(names[:4])]
+    svg = to_picture(names, links, {link.pair: 0.5 for link in links}, "cpdag", "svg")
+    labels = [text for text in ElementTree.fromstring(svg).iterfind(".//{*}text") if text.text.endswith("50%")]
+    assert len({label.get("y") for label in labels}) == 3
+    assert svg.count(b'class="edge"') == 3 + 1  # and one in the legend
