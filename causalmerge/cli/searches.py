@@ -86,7 +86,7 @@ def _search(
         result = api.run(command, study, scheduler=scheduler)
     try:  # files first, since a closed pipe ends the process
         if deps:
-            write_whole(deps, make_rule(outputs, study.files))
+            write_whole(deps, make_rule(outputs, study.files, study.globs))
         written = write(result, outputs)
     except InputError:
         display(result, as_json)

@@ -13,7 +13,7 @@ from causalmerge.report.plain import plain
 from causalmerge.report.sections import Section, cell, table
 from causalmerge.report.summary import status_counts
 from causalmerge.report.text import percent
-from causalmerge.report.wording import MEANINGS, RELATIONS, STATUSES, edge_label, headline
+from causalmerge.report.wording import MEANINGS, RELATIONS, STATUSES, edge_label, headline, label_meanings
 from causalmerge.result.links import Link, frequencies_of, graph_links, kind_of, links_of
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Row
@@ -41,11 +41,13 @@ def _data(result: Result) -> dict[str, Any]:
     at, frequencies = {name: number for number, name in enumerate(result.variables)}, frequencies_of(result)
 
     def link(edge: Link) -> list[Any]:
-        return [at[edge.source], at[edge.target], edge.type, edge.status, edge_label(edge, frequencies), edge.share]
+        figures = edge_label(edge, frequencies), edge.share, cell(edge.gain)
+        return [at[edge.source], at[edge.target], edge.type, edge.status, *figures]
 
     def section(part: Section) -> dict[str, Any]:
         return vars(part) | {"pairs": [pair and [at.get(pair[0]), at.get(pair[1])] for pair in part.pairs]}
 
+    links = links_of(result)
     several = len(result.graphs) > 1 or kind_of(result) == "causal"
     return {
         "headline": headline(result),
@@ -57,10 +59,11 @@ def _data(result: Result) -> dict[str, Any]:
             | {role: [at[name] for name in getattr(dataset, role) if name in at] for role in ROLES}
             for dataset in result.inputs
         ],
-        "links": list(map(link, links_of(result))),
+        "links": list(map(link, links)),
         "members": [list(map(link, graph_links(graph))) for graph in result.graphs[: MOST_MEMBERS * several]],
         "graphs": len(result.graphs),
         "meanings": MEANINGS[kind_of(result)],
+        "labelMeanings": list(label_meanings(links, frequencies)),
         "statusMeanings": STATUSES,
         "relations": {name: {"meaning": RELATIONS[name], "unordered": name in UNORDERED} for name in result.relations},
         "statuses": [

@@ -11,15 +11,16 @@ from causalmerge.graphs.marked import TAIL
 from causalmerge.records import Name
 from causalmerge.report.dot import FONT, edge_style, to_dot
 from causalmerge.report.text import counted
-from causalmerge.report.wording import STATUSES, meanings
+from causalmerge.report.wording import STATUSES, label_meanings, meanings
 from causalmerge.result.links import Link, Pair
 from causalmerge.result.parts import GraphKind
 
-MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so forces place the nodes
+MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so the nodes go on a grid
 MOST_OPEN = 60  # more open edges would hide the present ones
 PNG_DPI, PNG_PIXELS = 144, 5000
 LINE, LETTER, SAMPLE = 20, 6.0, 95  # points: the legend's line, its mean letter and its sample edge
-SPREAD = 3.5
+CELL = 80  # points between the rows of the grid
+GOLDEN = 0.618
 
 Entry = tuple[Link | None, str]
 
@@ -31,10 +32,13 @@ def to_picture(
 
     present = [link for link in links if link.status == "present"]
     drawn = present if len(links) - len(present) > MOST_OPEN else links
+    layered = max(len(drawn), len(variables)) <= MOST_LAYERED
+    if not layered:  # the grid has no room for numbers
+        drawn, frequencies = [link._replace(coefficient=None) for link in drawn], {}
     graph = AGraph(string=to_dot(variables, drawn, frequencies))
     with _quiet():
-        _lay_out(graph)
-        _add_legend(graph, list(_legend(drawn, len(links) - len(drawn), bool(frequencies), kind)))
+        (_lay_out_in_layers if layered else _lay_out_on_grid)(graph)
+        _add_legend(graph, list(_legend(drawn, len(links) - len(drawn), frequencies, kind)))
         if ending == "png":
             graph.graph_attr.update(dpi=PNG_DPI, size=PNG_PIXELS / PNG_DPI)
         return graph.draw(format=ending, prog="nop2")
@@ -53,25 +57,34 @@ def _quiet() -> Iterator[None]:
         os.close(saved)
 
 
-def _lay_out(graph: Any) -> None:
-    if max(graph.number_of_edges(), len(graph)) <= MOST_LAYERED:
-        # Nodes without edges would all widen the top layer, so they hang in columns. Packing would lose edge labels.
-        lone, depth = [node for node in graph if not graph.degree(node)], math.isqrt(len(graph))
-        strings = [pair for number, pair in enumerate(pairwise(lone), 1) if number % depth]
-        graph.add_edges_from(strings)
-        graph.layout("dot")
-        graph.delete_edges_from(strings)
-        return
-    graph.graph_attr.update(pack=16, overlap="true", outputorder="edgesfirst")
+def _lay_out_in_layers(graph: Any) -> None:
+    """Nodes without edges would all widen the top layer, so they hang in columns. Packing would lose edge labels."""
+    lone, depth = [node for node in graph if not graph.degree(node)], math.isqrt(len(graph))
+    strings = [pair for number, pair in enumerate(pairwise(lone), 1) if number % depth]
+    graph.add_edges_from(strings)
+    graph.layout("dot")
+    graph.delete_edges_from(strings)
+
+
+def _lay_out_on_grid(graph: Any) -> None:
+    """Forces bring neighbours together but pile their boxes up, so each node then takes a cell of its own."""
+    graph.graph_attr.update(overlap="true", outputorder="edgesfirst")
     graph.layout("sfdp")
+    places = {node: tuple(map(float, node.attr["pos"].split(","))) for node in graph}
+    width = 72 * max(float(node.attr["width"]) for node in graph) + CELL / 2
+    height = math.ceil(math.sqrt(len(graph) * width / CELL))
+    nodes = sorted(graph, key=lambda node: (not graph.degree(node), places[node]))
+    for column, first in enumerate(range(0, len(nodes), height)):
+        for row, node in enumerate(sorted(nodes[first : first + height], key=lambda node: places[node][1])):
+            # Rows and columns are staggered, so that few edges run straight through a box.
+            node.attr["pos"] = f"{column * width + row * GOLDEN % 1 * width},{(row + column * GOLDEN % 1 / 2) * CELL}"
     for edge in graph.edges():
         del edge.attr["pos"]
-    graph.graph_attr.update(scale=SPREAD)  # forces take nodes for points, so make room for the boxes
+    del graph.graph_attr["bb"]
     graph.layout("nop")
-    del graph.graph_attr["scale"]
 
 
-def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind) -> Iterator[Entry]:
+def _legend(drawn: Sequence[Link], hidden: int, frequencies: dict[Pair, float], kind: GraphKind) -> Iterator[Entry]:
     examples = {link.type: link for link in drawn}
     for edge, meaning in meanings(kind, drawn).items():
         yield examples[edge]._replace(status="present"), meaning
@@ -81,10 +94,7 @@ def _legend(drawn: Sequence[Link], hidden: int, bootstrap: bool, kind: GraphKind
             yield Link(Name(""), Name(""), TAIL, TAIL, status), f"{status}: {meaning}"
     if any(link.share is not None and link.status != "present" for link in drawn):
         yield None, "A darker dashed edge is in more of the graphs that fit."
-    if any(link.coefficient is not None for link in drawn):
-        yield None, "A number on an edge is its linear effect."
-    if bootstrap:
-        yield None, "A percentage is the share of bootstrap resamples with the edge."
+    yield from ((None, text) for text in label_meanings(drawn, frequencies))
     if hidden:
         yield None, f"Not drawn: {counted(hidden, 'edge')} that may or may not exist. The status table has them."
 

@@ -80,13 +80,12 @@ def _present(result: Result, links: Sequence[Link]) -> Section:
     if not links:
         return Section("Edges", (), [["No edge is established."]])
     intervals = {(row.source, row.target, row.relation): row.interval for row in result.statuses if row.interval}
-    gains = {(edge.source, edge.target): edge.gain for graph in result.graphs[:1] for edge in graph.edges}
     frequencies = frequencies_of(result)
 
     def row(link: Link) -> tuple[object, ...]:
         ends, frequency = (link.source, link.target), frequencies.get(link.pair)
         interval = intervals.get((*ends, "direct" if link.type == "-->" else "confounder"))
-        figures = link.coefficient, interval, gains.get(ends), percent(link.confidence), percent(frequency)
+        figures = link.coefficient, interval, link.gain, percent(link.confidence), percent(frequency)
         return link.source, link.type, link.target, *figures
 
     header = "A", "edge", "B", "effect", "95% interval", "score gain", "confidence", "bootstrap"

@@ -1,6 +1,6 @@
 """The words that the terminal, the picture and the page share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from causalmerge.graphs.marked import EdgeType
 from causalmerge.records import Status
@@ -73,3 +73,10 @@ def edge_label(link: Link, frequencies: dict[Pair, float]) -> str:
     if link.pair in frequencies and link.status == "present":
         parts.append(percent(frequencies[link.pair]))
     return ", ".join(parts)
+
+
+def label_meanings(links: Iterable[Link], frequencies: dict[Pair, float]) -> Iterator[str]:
+    if any(link.coefficient is not None for link in links):
+        yield "A number on an edge is its linear effect."
+    if frequencies:
+        yield "A percentage is the share of bootstrap resamples that join the pair."

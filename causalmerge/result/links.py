@@ -21,6 +21,7 @@ class Link(NamedTuple):
     confidence: float | None = None
     coefficient: float | None = None
     share: float | None = None
+    gain: float | None = None
 
     @property
     def type(self) -> EdgeType:
@@ -67,7 +68,7 @@ def _link(edge: Edge, adjacent: Row | None = None) -> Link:
     marks: dict[str, Mark] = {"<": ARROW, ">": ARROW, "-": TAIL, "o": CIRCLE}
     status, confidence = (adjacent.status, adjacent.confidence) if adjacent else ("present", None)
     ends = edge.source, edge.target, marks[edge.type[0]], marks[edge.type[2]]
-    return Link(*ends, status, confidence, edge.coefficient, edge.share)
+    return Link(*ends, status, confidence, edge.coefficient, edge.share, edge.gain)
 
 
 def _marked_links(graph: Graph, rows: dict[Pair, list[Row]]) -> Iterator[Link]:

@@ -45,7 +45,10 @@ def test_too_many_open_edges_are_counted_in_place_of_drawn():
 @pytest.mark.parametrize("size", [1, MOST_LAYERED + 2])
 def test_a_graph_of_any_size_is_drawn(size, capfd):
     names = [f"V{number}" for number in range(size)]
-    assert set(names) <= set(texts(rendered(chain(names), ".svg")))
+    labels = ElementTree.fromstring(rendered(chain(names), ".svg")).iterfind(".//{*}text")
+    places = [(float(label.get("x")), float(label.get("y"))) for label in labels if label.text in names]
+    assert len(places) == size
+    assert all(abs(x - u) > 54 or abs(y - v) > 29 for (x, y), (u, v) in combinations(places, 2))  # no boxes overlap
     assert not capfd.readouterr().err
 
 

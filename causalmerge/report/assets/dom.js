@@ -51,8 +51,8 @@ function paged(items, draw, size = PAGE_ROWS) {
   return box;
 }
 
-/** The rows in which every word of the query occurs. */
-function matching(rows, query) {
+/** The rows in which every word of the query occurs, within the first `columns` if that is given. */
+function matching(rows, query, columns) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return rows.filter((row) => words.every((word) => row.cells.some((text) => text.toLowerCase().includes(word))));
+  return rows.filter((row) => words.every((word) => row.cells.slice(0, columns).some((text) => text.toLowerCase().includes(word))));
 }

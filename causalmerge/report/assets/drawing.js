@@ -1,4 +1,4 @@
-// Draws links, each [source, target, type, status, label, share], between boxes that are already placed.
+// Draws links, each [source, target, type, status, label, share, gain], between boxes that are already placed.
 
 const MARK = 11, MARGIN = 30;
 

@@ -1,6 +1,6 @@
 // Places nodes so that their distances on the page follow their distances in the graph (stress minimisation).
 
-const EDGE_LENGTH = 120, NODE_HEIGHT = 28, GAP = 26;
+const EDGE_LENGTH = 120, NODE_HEIGHT = 28, GAP = 36;
 
 /** A repeatable stream of numbers in [0, 1), so that a report always looks the same. */
 function randomStream(state) {

@@ -2,7 +2,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const names = data.variables, everyone = names.map((_, variable) => variable);
-const MOST_DRAWN = 200, MOST_AROUND = 60, MOST_OPEN = 60;
+const MOST_DRAWN = 200, MOST_AROUND = 60, MOST_OPEN = 60, MOST_LABELLED = 25;
 const STATUS_HEADER = ["from", "to", "relation", "status", "confidence", "effect", "95% interval", "bootstrap"];
 
 const variableOptions = everyone.map((variable) => [variable, names[variable]]);
@@ -35,11 +35,12 @@ function showEvidence(a, b) {
   document.getElementById("first").value = a;
   document.getElementById("second").value = b;
   const about = (pair) => pair && pairKey(...pair) === chosen;
-  const meaning = ([source, target, type, status, , share]) => [
+  const meaning = ([source, target, type, status, , share, gain]) => [
     html("p", {}, html("b", {}, `${names[source]} ${type} ${names[target]}`), ` is ${status}`,
       share != null && status !== "present" && ` (in ${Math.round(share * data.graphs)} of ${data.graphs} listed graphs)`),
     note((status === "present" ? "" : "If it exists: ") +
-      data.meanings[type]?.replace(/\b[AB]\b/g, (end) => names[end === "A" ? source : target]))];
+      data.meanings[type]?.replace(/\b[AB]\b/g, (end) => names[end === "A" ? source : target])),
+    note(gain && `Without this edge the score would fall by ${gain}.`)];
   const together = data.datasets.filter(({ measured }) => measured.includes(a) && measured.includes(b));
   const sets = ({ intervened }) => intervened.map((variable) => names[variable]).join(", ");
   const datasets = together.map((dataset) => ({ cells: [dataset.name, dataset.rows, sets(dataset)] }));
@@ -105,10 +106,10 @@ function graphSection() {
   function draw() {
     const links = (member.value === "" ? summary() : data.members[member.value]).filter(([a, b]) => boxes.has(a) && boxes.has(b));
     const centre = (variable) => ((focus.value = whole && focus.value === `${variable}` ? "" : variable), place());
-    const labelled = links.some((link) => link[4]);
-    refill(picture, html("div", { id: "drawing" }, drawing(names, boxes, links, showEvidence, centre)),
+    const labelled = links.some((link) => link[4]), crowded = links.length > MOST_LABELLED;
+    refill(picture, html("div", { id: "drawing", class: crowded && "crowded" }, drawing(names, boxes, links, showEvidence, centre)),
       legend(links, data.meanings, data.statusMeanings),
-      note(labelled && "A number on an edge is its linear effect, and a percentage the share of bootstrap resamples that have it."),
+      note(labelled && `${data.labelMeanings.join(" ")}${crowded ? " Point at an edge to see it." : ""}`),
       note(boxes.size < names.length && `Showing the ${boxes.size} of ${count(names.length)} variables nearest to ${names[focus.value]}. Click a variable to move there.`));
     picture.querySelector(`[data-variable="${focus.value}"]`)?.classList.add("chosen");
     markChosen();
@@ -151,7 +152,7 @@ function statusSection() {
   function update() {
     const source = status.value === "absent" ? everyone.flatMap((a) => everyone.slice(a + 1).flatMap((b) => pairRows(a, b))) : data.statuses;
     const wanted = (row) => (!relation.value || row[2] === relation.value) && (status.value ? row[3] === status.value : row[3] !== "absent");
-    const rows = matching(source.filter(wanted).map(statusRow), query.value);
+    const rows = matching(source.filter(wanted).map(statusRow), query.value, 2);
     refill(body, paged(rows, (page) => plainTable(STATUS_HEADER, page, jumpToEvidence)));
   }
   update();
