@@ -48,6 +48,7 @@ def assemble(drafts: list[Draft], reading: Reading) -> Study:
         respelt(reading.spec, Settings, names),
         tuple(dict.fromkeys(reading.warnings)),
         tuple(dict.fromkeys([*reading.files, *(file.path for file in files)])),
+        tuple(dict.fromkeys(reading.globs)),
     )
 
 

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 MISSING = frozenset(
     ("", "?", "*", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "<NA>", "NULL", "null", "\\N")
 ) | {"#N/A", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!"}
 _AS_NAN = dict.fromkeys(MISSING, "nan")
 DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", "None"))  # missing among numbers, levels among words
+_CURRENCIES = frozenset("$€£¥")
+_SIGNS = _CURRENCIES | {"%"}
 
 
 def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
@@ -28,7 +30,25 @@ def number_in(cell: str, decimal: str = ".") -> float | None:
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
     if cell in MISSING:
         return math.nan
-    return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+    digits = without_format(cell)
+    if not _NUMBER[decimal].fullmatch(digits):
+        return None
+    return float(digits.translate(_PLAIN[decimal])) / (100 if cell.endswith("%") else 1)
+
+
+def without_format(cell: str) -> str:
+    """Less the percent or currency sign with which a spreadsheet shows, and so saves, a number."""
+    if cell[-1:] in _SIGNS:
+        return cell[:-1].rstrip()
+    sign, rest = ("-", cell[1:]) if cell.startswith("-") else ("", cell)
+    return sign + rest[1:].lstrip() if rest[:1] in _CURRENCIES else cell
+
+
+def numbers_in(cells: Collection[str], decimal: str) -> dict[str, float | None]:
+    """For the cells of one column. Amounts in several currencies are not numbers on one scale."""
+    text = "".join(cells)
+    mixed = sum(sign in text for sign in _CURRENCIES) > 1
+    return {cell: None if mixed and _CURRENCIES & set(cell) else number_in(cell, decimal) for cell in cells}
 
 
 def plain_numbers(cells: Sequence[str], decimal: str) -> list[float]:
@@ -50,4 +70,4 @@ def is_number(cell: str, missing: bool = False) -> bool:
 
 def label_of(number: float) -> str:
     """The one spelling of a number as a level, so that 1.0 is 1."""
-    return str(int(number)) if number.is_integer() else repr(number)
+    return str(int(number)) if number.is_integer() and abs(number) < 1e18 else repr(float(number))

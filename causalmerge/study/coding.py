@@ -10,11 +10,11 @@ import numpy as np
 from causalmerge.arrays import Floats, Ints
 from causalmerge.errors import InputError
 from causalmerge.records import Name
+from causalmerge.study.blocks import Block
 from causalmerge.study.cells import label_of
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.model import Variable
 from causalmerge.study.names import fold, listed, quoted
-from causalmerge.study.tables import Block
 
 MOST_LEVELS = 100
 MOST_CODES = 5  # whole numbers with no more values than this are categories
@@ -41,6 +41,12 @@ class _Values:
         """Whether the numbers could stand for categories: few, whole, and each seen often enough."""
         few = len(self.numbers) <= MOST_INFERRED and self.cells >= 3 * len(self.numbers)
         return few and (len(self.numbers) == 2 or all(number.is_integer() for number in self.numbers))
+
+
+def distinct(values: Floats) -> Floats:
+    """The different numbers, ascending. np.unique would import masked arrays, which slows every start."""
+    ordered = np.sort(values[~np.isnan(values)])
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def distinct_counts(values: Floats) -> Ints:
@@ -96,12 +102,11 @@ def _values(drafts: list[Draft], declared: dict[str, str | None]) -> dict[str, _
 
 
 def _note(seen: _Values, rows: Block, at: int, label: str) -> None:
-    column = rows.values[:, at]
-    column = column[~np.isnan(column)]
-    numbers, words = np.unique(column)[: MOST_LEVELS + 1].tolist(), set(rows.words.get(at, ())) - {""}
+    column = rows.values[:, at].copy()
+    numbers, words = distinct(column)[: MOST_LEVELS + 1].tolist(), set(rows.words.get(at, ())) - {""}
     seen.numbers.update(numbers)
     seen.words |= words
-    seen.cells += len(column)
+    seen.cells += int(np.count_nonzero(~np.isnan(column)))
     seen.files.setdefault(frozenset((*map(label_of, numbers), *map(fold, words))), label)
 
 
@@ -116,14 +121,16 @@ def _levels(name: str, seen: _Values, reading: Reading) -> tuple[str, ...]:
     codings = sorted(
         (coding for coding in seen.files if len(coding) > 1), key=lambda coding: (-len(coding), *sorted(coding))
     )
-    for other in codings[1:]:
+    for other in codings[1:] if not reading.declared(name) else ():
+        first, second = (f"{listed(sorted(coding), 4)} in {seen.files[coding]}" for coding in (codings[0], other))
+        message = (
+            f"{name} is coded as {first} but as {second}. Code it in one way or, if these really are different levels, "
+            "say `type: discrete` under `variables`."
+        )
         if not other & codings[0]:
-            first, second = (f"{listed(sorted(coding), 4)} in {seen.files[coding]}" for coding in (codings[0], other))
-            if not reading.declared(name):
-                raise InputError(
-                    f"{name} is coded as {first} but as {second}. Code it in one way or, if these really are "
-                    "different levels, say `type: discrete` under `variables`."
-                )
+            raise InputError(message)
+        if len(other) == len(codings[0]) == len(levels) - 1 and len(codings) == 2:  # as 0, 1 against 1, 2
+            reading.warnings.append(message)
     return levels
 
 
@@ -134,13 +141,13 @@ def encode(draft: Draft, variables: dict[str, Variable], reading: Reading) -> No
     discrete = {at: levels for at, name in enumerate(draft.columns) if (levels := variables[name].levels)}
     for at, levels in discrete.items():
         position = {fold(level): code for code, level in enumerate(levels)}
-        column, known = rows.values[:, at], ~np.isnan(rows.values[:, at])
-        numbers = np.unique(column[known])
-        codes = np.array([position[label_of(number)] for number in numbers.tolist()])
-        column[known] = codes[np.searchsorted(numbers, column[known])]
+        numbers = distinct(column := rows.values[:, at].copy())
+        codes = [position[label_of(number)] for number in numbers.tolist()]
+        if codes != numbers.tolist():
+            rows.values[:, at] = np.array([*codes, math.nan])[numbers.searchsorted(column)]
         if (words := rows.words.pop(at, None)) is not None:
             code = {word: position.get(fold(word), math.nan) for word in set(words)}
-            column[~known] = list(map(code.get, words[~known]))
+            rows.values[:, at] = np.fmin(rows.values[:, at], np.fromiter(map(code.get, words), float, len(words)))
     transform(draft, rows, reading, [at for at in range(len(draft.columns)) if at not in discrete])
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from causalmerge.arrays import Floats, Ints
+from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.errors import InputError
+from causalmerge.study.coding import MOST_LEVELS, distinct_counts
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.model import Variable
 from causalmerge.study.moment_files import ROUNDING
@@ -25,8 +26,11 @@ def check_collinearity(draft: Draft, variables: dict[str, Variable], reading: Re
         values = draft.rows.values
         rarity = {at: _off_mode(values[:, at]) for at in np.flatnonzero(sizes).tolist()}
         free[[at for at in rarity if rarity[at] < 10]] = False
-        found = _recoding(values, np.flatnonzero(free & (sizes > 2))) or _linear(
-            values, np.flatnonzero(free & (sizes < 3))
+        graded = (sizes > 2) | ((sizes == 0) & _few_values(values) if sizes.any() else False)
+        found = (
+            _recoding(values, np.flatnonzero(free & graded))
+            or _linear(values, np.flatnonzero(free & (sizes < 3)))
+            or _monotone(values, np.flatnonzero(free & (sizes == 0)))
         )
     elif draft.moments and draft.size > len(sizes) + SPARE_ROWS:
         columns, rarity = np.flatnonzero(free), {}
@@ -47,11 +51,13 @@ def check_collinearity(draft: Draft, variables: dict[str, Variable], reading: Re
 
 def standardised(values: Floats) -> Floats:
     """Columns of mean 0 and length 1. Missing cells and constant columns are 0."""
-    known = ~np.isnan(values)
-    deviations = np.where(known, values - np.fmin.reduce(values), 0)
-    deviations -= known * (deviations.sum(axis=0) / known.sum(axis=0).clip(1))
+    deviations = values - np.fmin.reduce(values)
+    np.copyto(deviations, 0, where=(gaps := np.isnan(deviations)))
+    deviations -= deviations.sum(axis=0) / (len(values) - gaps.sum(axis=0)).clip(1)
+    np.copyto(deviations, 0, where=gaps)
     length = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
-    return deviations / np.where(length > 0, length, 1)
+    deviations /= np.where(length > 0, length, 1)
+    return deviations
 
 
 def _off_mode(column: Floats) -> int:
@@ -59,15 +65,41 @@ def _off_mode(column: Floats) -> int:
     return int(counts.sum() - counts.max())
 
 
+def _few_values(values: Floats) -> Bools:
+    """The columns that may be codes, though they are read as continuous."""
+    counts = distinct_counts(sample := values[:400])
+    return (counts > 2) & (counts <= min(MOST_LEVELS, len(sample) / 4))
+
+
 def _recoding(values: Floats, columns: Ints) -> list[int]:
-    """Two discrete columns that group the rows alike."""
-    seen: dict[int, int] = {}
+    """Two columns that group the rows alike. A sample finds suspects; all rows judge them."""
+
+    def groups(column: Floats) -> bytes:
+        _, first, codes = np.unique(column, return_index=True, return_inverse=True)
+        return first[codes].tobytes()
+
+    sample, seen = _spread_out(values, 200), dict[bytes, int]()
     for at in columns.tolist():
-        codes = np.nan_to_num(values[:, at], nan=-1).astype(int) + 1
-        last_row = np.zeros(codes.max() + 1, int)
-        last_row[codes] = np.arange(len(codes))
-        if (other := seen.setdefault(hash(last_row[codes].tobytes()), at)) != at:
+        other = seen.setdefault(groups(sample[:, at]), at)
+        if other != at and groups(values[:, other]) == groups(values[:, at]):
             return [other, at]
+    return []
+
+
+def _monotone(values: Floats, columns: Ints) -> list[int]:
+    """Two columns that order the rows alike, as a variable and its logarithm do."""
+    if len(columns) < 2 or len(values) < CERTAIN:
+        return []
+    ranks = _spread_out(values, 30)[:, columns].argsort(axis=0, kind="stable").argsort(axis=0).astype(float)
+    for pair in _alike(ranks):
+        rows = _spread_out(values, 2000)[:, columns[pair]]
+        a, b = rows[~np.isnan(rows).any(axis=1)].T
+        if (np.diff(a) >= 0).all() or (np.diff(a) <= 0).all():  # two running totals rise together, yet differ
+            continue
+        for sign in (1, -1):
+            steps = np.diff(np.c_[a, sign * b][np.lexsort((sign * b, a))], axis=0)
+            if (steps >= 0).all() and np.count_nonzero(steps.all(axis=1)) >= CERTAIN:
+                return columns[pair].tolist()
     return []
 
 
@@ -157,4 +189,4 @@ def _last_digits(rows: Floats) -> Floats:
     steps = np.zeros(rows.shape)
     for decimals in range(12, -1, -1):
         steps[np.round(rows, decimals) == rows] = 10.0**-decimals
-    return np.quantile(steps, 0.7, axis=0, method="lower")
+    return np.sort(steps, axis=0)[int(0.7 * (len(steps) - 1))]

@@ -43,7 +43,7 @@ def source_of(file: File) -> str:
     with file.open() as stream:
         start = stream.read(1000).lstrip()
     if start.startswith("{"):
-        return "summary" if KIND in start else "graph"
+        return "summary" if KIND in file.text() else "graph"
     if start.lower().startswith("graph nodes"):
         return "graph"
     return "covariance" if is_tetrad_covariance(file) else "path"
@@ -62,7 +62,9 @@ def _entries(reading: Reading, places: list[str], frames: Mapping[str, Any]) -> 
         elif spec.source == "statements":
             yield spec.name or f"statements{number if len(places) > 1 else ''}", spec, None
         else:
-            files = find(reading.folder, getattr(spec, spec.source), spec.encoding)
+            files = find(reading.folder, pattern := getattr(spec, spec.source), spec.encoding)
+            if files[0].path != (path := reading.folder / pattern.replace("\\", "/")):
+                reading.globs.append(path)
             if (count := count + len(files)) > MOST_DATASETS:
                 raise InputError(f"{where}: the spec passes the limit of {MOST_DATASETS:,} datasets.")
             for file in files:

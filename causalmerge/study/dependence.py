@@ -108,8 +108,12 @@ def _cells(draft: Draft, names: list[str]) -> Floats:
 
 def _telling(values: Floats) -> bool:
     """Whether two equal rows would hardly ever come about by chance."""
-    counts = (np.unique(column, return_counts=True)[1] for column in values[:1000].T)
-    return len(values) * np.prod([np.square(count / count.sum()).sum() for count in counts]) < 1e-3
+    ordered = np.sort(values[:1000], axis=0)
+    same = (ordered[1:] == ordered[:-1]) | np.isnan(ordered[:-1])
+    # Each cell makes a pair with those before it in its run of equal cells.
+    position = np.arange(1, len(ordered))[:, None]
+    pairs = (position - np.maximum.accumulate(np.where(same, 0, position))).sum(axis=0)
+    return bool(len(values) * np.prod((2 * pairs + 1) / len(ordered) ** 2) < 1e-3)
 
 
 def _repeat_efficiency(draft: Draft, continuous: set[str]) -> float:
@@ -209,4 +213,4 @@ def _shared_rows(a: Floats, b: Floats, continuous: list[bool]) -> int:
         return len(a)
     count = len(np.intersect1d(_fingerprints(a), _fingerprints(b)))
     notable = count >= max(FEWEST_REPEATS, NOTABLE * min(len(a), len(b)))
-    return count if notable and _telling(np.r_[a, b][:, continuous]) else 0
+    return count if notable and _telling(max(a, b, key=len)[:, continuous]) else 0

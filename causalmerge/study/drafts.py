@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from causalmerge.errors import InputError
+from causalmerge.study.blocks import Block
 from causalmerge.study.files import File
 from causalmerge.study.graph_files import GraphFile
 from causalmerge.study.names import Mention, Names, fold, near_pairs, place, quoted, tidy
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec, Spec, StatementSpec, Transform, VariableSpec
-from causalmerge.study.tables import Block
 
 _UNDESCRIBED = VariableSpec()
 
@@ -63,6 +63,7 @@ class Reading:
     folder: Path
     warnings: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    globs: list[Path] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)  # the folded names of all columns, before and after renaming
 
     @cached_property
@@ -80,7 +81,7 @@ class Reading:
     def draft(
         self, name: str, label: str, header: Sequence[str], spec: DatasetSpec, unread: Iterable[str] = ()
     ) -> tuple[Draft, list[int]]:
-        """Apply `rename` and the roles to a header. Also gives the positions of the columns to read."""
+        """Apply `rename` and the roles to a header. Also gives the positions of the columns to read, by name."""
         origins = Names(filter(None, header), "")
         renamed = {origin: tidy(new) for old, new in (spec.rename or {}).items() if (origin := origins.get(old))}
         names = [renamed.get(origin, origin) for origin in header]
@@ -97,7 +98,7 @@ class Reading:
             absent = set(map(fold, spec.unobserved or ()))
             wanted = {columns[m] for m in spec.measured if columns.get(m) or fold(m) not in absent}
         wanted = (wanted - set(hidden)) | set(intervened)
-        chosen = [at for at, name in enumerate(names) if name in wanted]
+        chosen = sorted((at for at, name in enumerate(names) if name in wanted), key=names.__getitem__)
         kept = [names[at] for at in chosen]
         if len(kept) > len(wanted):
             raise InputError(f"{label} has two columns named {quoted(Counter(kept).most_common(1)[0][0])}. Rename one.")

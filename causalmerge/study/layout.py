@@ -1,4 +1,4 @@
-"""Finds from its first lines how a table is laid out: delimiter, decimal mark, title and header."""
+"""Finds from its first lines how a table is laid out: delimiter, title and header."""
 
 import csv
 import re
@@ -7,23 +7,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from causalmerge.errors import InputError
-from causalmerge.study.cells import is_number, plain_numbers
+from causalmerge.study.cells import is_number
 from causalmerge.study.names import fold, quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")  # in order of trust: a comma may be a decimal mark, a space part of a name
 _NAMED = {"tab": "\t", "space": " "}
-_UNNAMED = re.compile(r"(Unnamed: \d+)?")
+_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.\d+)?")  # as pandas and readr fill an empty name
 Record = tuple[int, list[str]]  # the line on which it ends, and its cells
 
 
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    decimal: str
     skip: int  # lines above the first row
     names: tuple[str, ...]  # empty where a column has no name
-    worded: frozenset[int]  # the columns whose first rows hold more than plain numbers and missing cells
+    rows: list[list[str]]  # the first ones
+
+    @property
+    def nameless(self) -> bool:
+        """Whether a column without a name holds more than the row labels that R and pandas put first."""
+        cells = ((at, row[at].strip()) for at, name in enumerate(self.names) if not name for row in self.rows)
+        return any(cell and (at > 0 or (is_number(cell) and not cell.isdecimal())) for at, cell in cells)
 
 
 def records(lines: Iterable[str], delimiter: str, label: str, above: int = 0) -> Iterator[Record]:
@@ -67,17 +72,8 @@ def find_layout(head: list[str], label: str, spec: DatasetSpec) -> Layout:
             line -= 1
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{label}, line {max(line, 1)}: the name {quoted(repeated[0])} is repeated. Rename one.")
-    decimal = spec.decimal or _decimal(rows[start:], delimiter, label)
     body = [cells for number, cells in rows if number > line and len(cells) == len(names)]
-    return Layout(delimiter, decimal, line, names, frozenset(_worded(body, decimal)))
-
-
-def _worded(rows: list[list[str]], decimal: str) -> Iterator[int]:
-    for at, cells in enumerate(zip(*rows, strict=True)):
-        try:
-            plain_numbers(cells, decimal)
-        except ValueError:
-            yield at
+    return Layout(delimiter, line, names, body)
 
 
 def _width(rows: list[Record]) -> int:
@@ -113,6 +109,8 @@ def _start(rows: list[Record], width: int, headless: bool) -> int:
     def numeric(cells: list[str]) -> bool:
         return sum(map(is_number, cells[:20])) * 2 >= filled(cells[:20])
 
+    if not headless and (position := _after_details(rows, width)):
+        return position
     used = max(filled(cells) for _, cells in rows[len(rows) // 2 :])
     for position, (_, cells) in enumerate(rows[:-1]):
         following = rows[position + 1][1]
@@ -126,6 +124,20 @@ def _start(rows: list[Record], width: int, headless: bool) -> int:
         if not (narrow or cells[0].startswith("#") or ((above_header or len(cells) != width) and beside)):
             return position
     return len(rows) - 1 if len(rows) < 2 else 0
+
+
+def _after_details(rows: list[Record], width: int) -> int:
+    """The header that follows lines such as "Rate,100" and then an empty one. 0 if there is none."""
+    if len(rows[0][1]) == width and not any(is_number(cell, missing=True) for cell in rows[0][1][:20]):
+        return 0
+    for position in range(1, len(rows) - 2):
+        (before, above), (line, cells), (_, below) = rows[position - 1 : position + 2]
+        if is_number(above[0], missing=True):
+            break
+        names = len(cells) == width and not any(is_number(cell, missing=True) for cell in cells[:20])
+        if line > before + 1 and names and any(map(is_number, below[:20])):
+            return position
+    return 0
 
 
 def _header(cells: list[str], rows: list[Record], width: int) -> tuple[str, ...]:
@@ -151,7 +163,7 @@ def _is_data(cells: list[str], rows: list[Record]) -> bool:
     if len(named) > 2 and named in ([str(n + first) for n in range(len(named))] for first in (0, 1)):
         return all(cell.strip().isdecimal() for _, row in rows for cell in row)
     below = [row for _, row in rows if len(row) == len(cells)]
-    if not any(map(is_number, named)):
+    if not any(is_number(cell) for cell in named if not cell[0].isalpha()):
         recurs = all(any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells))
         return len(cells) > 1 and recurs and not any(is_number(cell) for row in below[:5] for cell in row)
     columns = zip(cells, *below, strict=True)
@@ -166,22 +178,3 @@ def _given_names(columns: tuple[str, ...], cells: list[str], rows: list[Record],
     if header and list(map(fold, cells)) != list(map(fold, names)):
         raise InputError(f"{where} is a header, but `columns` is for files without one. Use `rename`, or `skip: 1`.")
     return names
-
-
-def _decimal(rows: list[Record], delimiter: str, label: str) -> str:
-    """The mark that some number settles. 1,234 alone could be either, so it is not guessed."""
-    text = "\n".join(["\n".join(cells) for _, cells in rows])
-    commas = (
-        re.findall(r"^ *[-+\N{MINUS SIGN}]?[\d. \xa0\u202f']*,\d+(?:[eE][-+]?\d+)? *$", text, re.M)
-        if "," in text
-        else []
-    )
-    if not commas:
-        return "."
-    if not all(re.fullmatch(r"\D?[1-9]\d{0,2},\d{3}", cell.strip()) for cell in commas):
-        return ","
-    if re.search(r"^ *-?[\d,]*\.\d+ *$", text, re.M):
-        return "."
-    if delimiter == ";":
-        return ","
-    raise InputError(f"{label}: the comma in {quoted(commas[0])} may mark decimals or thousands. State `decimal`.")

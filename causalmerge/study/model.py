@@ -43,6 +43,7 @@ class Study:
     settings: Settings = field(default_factory=Settings)
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # everything that was read, the spec included
+    globs: tuple[Path, ...] = ()  # the patterns that were expanded, which a new file may match
 
     @cached_property
     def names(self) -> tuple[Name, ...]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from causalmerge.arrays import Floats
 from causalmerge.errors import InputError
+from causalmerge.study.blocks import Block
 from causalmerge.study.cells import number_in
 from causalmerge.study.files import File
 from causalmerge.study.names import fold, place, quoted
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec
-from causalmerge.study.tables import Block, TextTable
+from causalmerge.study.tables import TextTable
 
 ROUNDING = 1e-3  # how far a printed correlation may be from the true one
 _TETRAD = re.compile(r"\s*(?:/covariance\s*\n\s*)?(\d{1,15})[ \t]*\n", re.I)

@@ -1,6 +1,5 @@
 """Names as people spell them: what counts as the same name, and what is probably a slip."""
 
-import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -9,6 +8,8 @@ from functools import lru_cache
 from itertools import combinations, islice
 
 from causalmerge.errors import InputError
+
+_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{WORD JOINER}\N{SOFT HYPHEN}"))
 
 
 class Mention(str):
@@ -28,7 +29,7 @@ def place(text: str) -> str:
 
 
 def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join((name if name.isascii() else unicodedata.normalize("NFC", name).translate(_INVISIBLE)).split())
 
 
 @lru_cache(maxsize=1 << 16)
@@ -52,6 +53,8 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 def hint(word: str, choices: Collection[str]) -> str:
     """The mend for a word that is none of the choices."""
+    import difflib
+
     folded = {fold(choice): choice for choice in choices}
     if near := difflib.get_close_matches(fold(word)[:100], folded, 1):
         return f"Did you mean {quoted(folded[near[0]])}?"

@@ -1,25 +1,29 @@
 """From a table's cells to drafts: with the missing marks applied, and a large file streamed to moments."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 
 from causalmerge.arrays import Floats
 from causalmerge.errors import InputError
-from causalmerge.study.cells import number_in
+from causalmerge.study.blocks import Block
+from causalmerge.study.cells import DASHES, number_in
 from causalmerge.study.coding import MOST_INFERRED, distinct_counts, transform
 from causalmerge.study.drafts import Draft, Reading
+from causalmerge.study.margins import without_margins
 from causalmerge.study.names import Names, fold
-from causalmerge.study.screening import screen, without_footer
+from causalmerge.study.screening import refuse_missing_codes, screen
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec
 from causalmerge.study.splitting import split, split_columns
-from causalmerge.study.tables import Block, FrameTable, TextTable
+from causalmerge.study.tables import FrameTable, TextTable
 
 STREAM_FROM = 8_000_000  # cells
+MOST_CELLS = 500_000_000  # of a table whose rows are kept
 KEPT_ROWS = 20_000  # of a streamed file, for the checks
 Source = TextTable | FrameTable
 
@@ -30,12 +34,12 @@ def table_drafts(name: str, table: Source, spec: DatasetSpec, reading: Reading) 
     if not chosen:
         raise InputError(f"{table.label} has no column left to read. Check `measured` and `unobserved`.")
     cleaner = _Cleaner(table, draft, chosen, [table.names.index(key) for key in keys], reading)
-    if any(not name for name in table.names[1:-1]) and spec.measured is None:
+    if table.nameless and spec.measured is None:
         reading.warnings.append(f"{table.label}: columns without a name are not read.")
-    rows = cleaner.read(stream=spec.split is None and not reading.spec.test.ranks)
+    rows = cleaner.read(stream=not (spec.split or reading.spec.test.ranks or reading.spec.gies.ranks))
     if rows is None:
         return [draft]
-    rows, size = without_footer(rows, table.label, reading), len(draft.columns)
+    rows, size = without_margins(rows, table.label, reading.warnings), len(draft.columns)
     if not len(rows):
         raise InputError(f"{table.label} has no rows.")
     draft.rows = rows.columns(range(size))
@@ -44,7 +48,7 @@ def table_drafts(name: str, table: Source, spec: DatasetSpec, reading: Reading) 
 
 
 class _Cleaner:
-    """Gives a table's blocks with the user's missing marks applied and infinities refused."""
+    """Gives a table's blocks with the user's missing marks applied, empty rows left out and infinities refused."""
 
     def __init__(self, table: Source, draft: Draft, chosen: list[int], keys: list[int], reading: Reading) -> None:
         self.table, self.draft, self.reading = table, draft, reading
@@ -68,7 +72,9 @@ class _Cleaner:
                         f"{self.draft.at(row, block)}: {self.names[at]} is infinite. "
                         f"Mend it, or treat it as missing with `missing: [{block.values[row, at]}]`."
                     )
-            yield block
+                block = _without_empty_rows(block)
+            if len(block):
+                yield block
 
     def read(self, stream: bool) -> Block | None:
         """All rows, or None where the draft has taken their moments in their place."""
@@ -77,34 +83,59 @@ class _Cleaner:
             blocks.append(block)
             count += len(block)
             if stream and count * len(self.names) > STREAM_FROM and count > 2 * len(self.names):
-                return None if self._streamed(blocks, rest) else self.read(stream=False)
+                if self._streamed(blocks, rest):
+                    return None
+                blocks.clear()
+                return self.read(stream=False)
+            if count * len(self.names) > MOST_CELLS:
+                raise InputError(
+                    f"{self.table.label} passes the limit of {MOST_CELLS:,} cells for a table that cannot be reduced "
+                    "to moments. Read fewer columns with `measured`, or sample the rows."
+                )
         return Block.joined(blocks or [Block(np.empty((0, len(self.positions))), np.empty(0, int))])
 
     def _streamed(self, first: list[Block], rest: Iterator[Block]) -> bool:
         """False where the rows turn out to be needed after all."""
         trial, notes = replace(self.draft, transforms={}), Reading(self.reading.spec, self.reading.folder)
-        trial.rows = Block.joined(first).rows(np.arange(min(KEPT_ROWS, sum(map(len, first)))))
+        start = Block.joined(first[: bisect(list(accumulate(map(len, first))), KEPT_ROWS) + 1])
+        trial.rows = start.rows(np.arange(min(KEPT_ROWS, len(start))))
         screen(trial, notes)
         head, kept = trial.rows, [self.names.index(name) for name in trial.columns]
         counts, types = distinct_counts(head.values), [notes.declared(name) for name in trial.columns]
-        few = np.array([count <= MOST_INFERRED and kind is None for count, kind in zip(counts, types, strict=True)])
-        if "discrete" in types or head.words or (few & (counts > 1)).any():
+        few = (counts <= MOST_INFERRED) & np.array([kind is None for kind in types], bool)
+        if not kept or "discrete" in types or head.words or (few & (counts > 1)).any():
             return False
-        trial.moments = _accumulated(transform(trial, block.columns(kept), notes) for block in chain(first, rest))
-        if trial.moments is None or trial.moments.covariance.diagonal()[few].any():
+        last = np.empty(len(kept))
+
+        def checked(block: Block) -> Floats:
+            refuse_missing_codes(trial, block, notes)
+            last[:] = transform(trial, block, notes)[-1]
+            return block.values
+
+        moments = _accumulated(checked(block.columns(kept)) for block in chain(first, rest))
+        if moments is None or moments.covariance.diagonal()[few].any():
             return False
         transform(trial, head, notes)
-        vars(self.draft).update(vars(trial))
+        if np.count_nonzero(np.abs(last - moments.mean) > 10 * head.values.std(axis=0)) > len(kept) / 2:
+            return False  # the last row may hold totals
+        vars(self.draft).update(vars(trial), moments=moments)
         self.reading.warnings += notes.warnings
         return True
+
+
+def _without_empty_rows(block: Block) -> Block:
+    filled = ~np.isnan(block.values).all(axis=1)
+    for words in block.words.values():
+        filled[~filled] = [word != "" and word not in DASHES for word in words[~filled]]
+    return block if filled.all() else block.rows(filled)
 
 
 def _accumulated(parts: Iterable[Floats]) -> Moments | None:
     """In one pass, or None if a cell is missing. Sums are taken around typical values, which huge offsets need."""
     rows = 0
-    for values in filter(len, parts):
+    for values in parts:
         if not rows:
-            centre = np.median(values[:101], axis=0)
+            centre = np.sort(values[:101], axis=0)[len(values[:101]) // 2]
             sums, products = np.zeros(len(centre)), np.zeros((len(centre), len(centre)))
         deviations = values - centre
         sums += np.ones(len(values)) @ deviations

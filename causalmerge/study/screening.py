@@ -1,18 +1,25 @@
-"""Cells, rows and columns of a table that are not measurements: stray text, missing codes, totals and identifiers."""
+"""Cells and columns of a table that are not measurements: stray text, missing codes and identifiers."""
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
+from causalmerge.arrays import Bools, Floats
 from causalmerge.errors import InputError
+from causalmerge.study.blocks import Block
 from causalmerge.study.cells import DASHES, label_of
-from causalmerge.study.coding import MOST_INFERRED, MOST_LEVELS
+from causalmerge.study.coding import MOST_INFERRED, MOST_LEVELS, distinct
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.names import fold, listed, near_pairs, quoted
-from causalmerge.study.tables import Block
 
-_MISSING_CODES = [sign * (10**digits - 1) for digits in range(2, 7) for sign in (1, -1)]
+_NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
+_UNSIGNED = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 77, 88, 777, 888, 7777, 8888, 32767, 32768, 65535]
+_CODES = np.sort([-9, -8, -7, *_UNSIGNED, *np.negative(_UNSIGNED)])  # as surveys and instruments mark a missing value
+_FILL = 1e20  # from which any value may be such a mark
+_MONTH = r"[^\W\d]{3,9}"
+_DATE = rf"\d{{1,4}}([-/. ])(\d\d?|{_MONTH})\1\d{{1,4}}([ T].*)?|{_MONTH}\.? \d\d?,? \d{{4}}.*|\d\d?:\d\d\S*( [AP]M)?"
 _WITH_UNIT = re.compile(r"[<>~$€£(]?\s*[-+]?[$€£]?\d[\d.,' ]*(?:[%€$£)-]| ?[^\W\d][^\d]{0,5})?")
 _IDENTIFIER = re.compile(
     r"(.*[ _.-])?id|(?-i:.*[a-z]I[Dd])|id[ _.-].*|index|idx|row(num|s)?|subject|patient|participant|sample|time_?stamp",
@@ -22,30 +29,18 @@ _IDENTIFIER = re.compile(
 
 def screen(draft: Draft, reading: Reading) -> None:
     assert draft.rows is not None
+    _refuse_second_header(draft, draft.rows)
     for at in list(draft.rows.words):
         _settle_words(draft, draft.rows, at, reading)
     _drop_identifiers(draft, draft.rows, reading)
-    _refuse_missing_codes(draft, draft.rows, reading)
+    refuse_missing_codes(draft, draft.rows, reading)
 
 
-def without_footer(rows: Block, label: str, reading: Reading) -> Block:
-    """Less the rows that hold nothing, and a last row of sums or means such as spreadsheets get."""
-    if np.isnan(rows.values[:, 0]).any():
-        filled = ~np.isnan(rows.values).all(axis=1)
-        for words in rows.words.values():
-            filled[~filled] = [word != "" and word not in DASHES for word in words[~filled]]
-        rows = rows if filled.all() else rows.rows(filled)
-    if len(rows) <= 10:
-        return rows
-    above, last = rows.values[:-1, :20], rows.values[-1, :20]
-    sums, counts = np.nansum(above, axis=0), (~np.isnan(above)).sum(axis=0)
-    telling = ~np.isnan(last) & (np.fmax.reduce(above) > np.fmin.reduce(above)) & (last != 0)
-    for kind, expected, slack in (("sums", sums, 1e-4), ("means", sums / counts.clip(1), 1e-7)):
-        matches = telling & (np.abs(last - expected) <= slack * np.abs(last))
-        if matches.sum() >= max(2, 0.6 * telling.sum()) and not (above[:, matches] == last[matches]).any():
-            reading.warnings.append(f"{label}: the last row holds the {kind} of the columns, and is left out.")
-            return rows.rows(slice(-1))
-    return rows
+def _refuse_second_header(draft: Draft, rows: Block) -> None:
+    if len(draft.origins) > 1 and all(at in rows.words for at in range(len(draft.origins))):
+        again = np.all([rows.words[at] == origin for at, origin in enumerate(draft.origins[:5])], axis=0)
+        for row in np.flatnonzero(again)[:1]:
+            raise InputError(f"{draft.at(row)} repeats the header. Give each table its own file, or remove the row.")
 
 
 def _settle_words(draft: Draft, rows: Block, at: int, reading: Reading) -> None:
@@ -55,15 +50,15 @@ def _settle_words(draft: Draft, rows: Block, at: int, reading: Reading) -> None:
     if not counts:
         del rows.words[at]
         return
-    amounts = len(counts) > 10 and all(map(_WITH_UNIT.fullmatch, counts))
-    numeric = amounts or len(numbers) >= counts.total() or len(np.unique(numbers)) > 10
+    amounts = len(counts) > 10 and all(map(_WITH_UNIT.fullmatch, counts)) and not _dates(counts)
+    numeric = amounts or len(numbers) >= counts.total() or len(distinct(numbers)) > 10
     if reading.declared(name) == "continuous" or (
         numeric and not reading.declared(name) and not _IDENTIFIER.fullmatch(name)
     ):
         row = next(row for row, word in enumerate(words) if word in counts)
         mend = "Mend the cell or, under `variables`, list it as `missing` or say `type: discrete`."
-        if row == 0 and np.isnan(rows.values[0]).all():
-            mend = "If this row holds units or a second header, remove it."
+        if row == 0 and sum(words[0] != "" for words in rows.words.values()) > max(1, len(draft.columns) / 2):
+            mend = "If this row holds units, remove it. If it is the header, say with `skip` how many lines are above."
         raise InputError(
             f"{draft.at(row)}: {quoted(words[row])} in the column {quoted(name)} is no plain number. {mend}"
         )
@@ -76,19 +71,32 @@ def _settle_words(draft: Draft, rows: Block, at: int, reading: Reading) -> None:
             )
 
 
-def _refuse_missing_codes(draft: Draft, rows: Block, reading: Reading) -> None:
+def refuse_missing_codes(draft: Draft, rows: Block, reading: Reading) -> None:
     """A -999 far from all other values would outweigh them in every correlation."""
     for ends in rows.extremes():
-        for at in np.flatnonzero(np.isin(ends, _MISSING_CODES)).tolist():
+        for at in np.flatnonzero(_are_codes(ends)).tolist():
             column, code, name = rows.values[:, at], ends[at], draft.columns[at]
-            others = column[(column != code) & ~np.isnan(column)]
-            meant = reading.declared(name) or name in draft.intervened
-            if not meant and len(others) >= 10 and 0 < 3 * np.ptp(others) < np.abs(others - code).min():
+            others = column[~_are_codes(column) & ~np.isnan(column)]
+            if reading.declared(name) or name in draft.intervened or len(others) < 10:
+                continue
+            gap, span, recurs = np.abs(others - code).min(), np.ptp(others), (column == code).sum() > 1
+            # Skewed counts can reach a lone 99. Among values that are never negative, a code need not be far.
+            signed = code < 0 <= others.min() and (gap > span or (code < -9 and recurs))
+            if span > 0 and (signed or gap > (3 if recurs or code < 0 else 8) * span):
                 raise InputError(
-                    f"{draft.at(int(np.argmax(column == code)))}: {label_of(code)} in the column {quoted(name)} looks "
-                    f"like a code for a missing value. Say `missing: [{label_of(code)}]` or, if it is a real value, "
-                    "give the variable a `type`."
+                    f"{draft.at(int(np.argmax(column == code)), rows)}: {label_of(code)} in the column {quoted(name)} "
+                    f"looks like a code for a missing value. Say `missing: [{label_of(code)}]` or, if it is a real "
+                    "value, give the variable a `type`."
                 )
+
+
+def _are_codes(values: Floats) -> Bools:
+    return (_CODES.take(_CODES.searchsorted(values), mode="clip") == values) | (np.abs(values) >= _FILL)
+
+
+def _dates(words: Collection[str]) -> bool:
+    """Too many dates or times to stand for a few batches."""
+    return len(words) > 10 and all(re.fullmatch(_DATE, word) for word in words)
 
 
 def _drop_identifiers(draft: Draft, rows: Block, reading: Reading) -> None:
@@ -117,13 +125,15 @@ def _drop_identifiers(draft: Draft, rows: Block, reading: Reading) -> None:
 def _identifies(name: str, rows: Block, at: int) -> bool:
     values, named = rows.values[:, at], bool(_IDENTIFIER.fullmatch(name))
     if at in rows.words:
-        count = len(set(rows.words[at]) - {""}) + len(np.unique(values[~np.isnan(values)]))
-        return count > max(len(rows) / 2, 9) or (named and count > MOST_LEVELS) or count == len(rows) > 4
+        words = set(rows.words[at]) - {""}
+        count = len(words) + len(distinct(values))
+        mostly_distinct = count > max(len(rows) / 2, 9) or count == len(rows) > 4
+        return mostly_distinct or (named and count > MOST_INFERRED) or _dates(words)
     if len(rows) < (3 if named else 10) or (not named and len(set(values[:50].tolist())) < min(len(rows), 50)):
         return False
     steps, ordered = np.diff(values), np.diff(np.sort(values))
     counts = (ordered == 1).all() or (np.abs(steps - steps[0]) < 1e-3 * abs(steps[0])).all()
     whole = (values % 1 == 0).all()
-    rising = (steps > 0).all() and whole and len(rows) >= 30 and np.median(steps) == 1  # a counter with rows removed
+    rising = (steps > 0).all() and whole and len(rows) >= 30 and (steps == 1).mean() > 0.3  # a counter less some rows
     many = np.count_nonzero(ordered) >= min(len(rows) - 1, MOST_INFERRED)
     return bool(counts or rising or (named and many and (whole or (steps > 0).all())))

@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from causalmerge.errors import InputError
+from causalmerge.study.blocks import Block
 from causalmerge.study.cells import DASHES, label_of, number_in
 from causalmerge.study.drafts import Draft
 from causalmerge.study.names import Mention, Names, fold, place, quoted
 from causalmerge.study.spec import DatasetSpec, SplitSpec
-from causalmerge.study.tables import Block
 
 MOST_PARTS = 10_000
 _NO_TARGET = {"", "0", "none", "control", "ctrl", "observational", "obs", "baseline", "wt", "wildtype"} | DASHES

@@ -11,7 +11,7 @@ from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.files import File
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.moment_files import checked_moments
-from causalmerge.study.names import Mention, quoted, tidy
+from causalmerge.study.names import Mention, tidy
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec, Transform
 
@@ -42,7 +42,7 @@ def summary_draft(name: str, file: File, spec: DatasetSpec, reading: Reading) ->
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise InputError(f"{file.label} is not a file from `causalmerge summarize`.")
     if document.get("format") != FORMAT:
-        found = quoted(str(document.get("format")))
+        found = json.dumps(document.get("format"))[:20]
         raise InputError(f"{file.label} has format {found}, but this version reads {FORMAT}. Upgrade causalmerge.")
     try:
         header = [tidy(variable) for variable in document["variables"]]

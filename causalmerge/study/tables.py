@@ -2,76 +2,30 @@
 
 import io
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from causalmerge import progress
-from causalmerge.arrays import Floats, Ints
 from causalmerge.errors import InputError
-from causalmerge.study.cells import MISSING, number_in, plain_numbers
+from causalmerge.study.blocks import Block
+from causalmerge.study.cells import MISSING, plain_numbers
+from causalmerge.study.decimals import decimal_mark
 from causalmerge.study.files import File
-from causalmerge.study.layout import Layout, find_layout, records
+from causalmerge.study.layout import find_layout, records
 from causalmerge.study.names import quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
-BLOCK = 1 << 22  # characters
-HEAD_ROWS = 40  # from which the layout is found
+BLOCK = 1 << 20  # characters
+HEAD_ROWS, WIDE_HEAD_ROWS = 40, 8  # from which the layout is found
+WIDE = 2000  # characters of a line
 MOST_LINE = 1 << 22
-LARGE_FILE = 1 << 24  # bytes from which pandas' faster parser repays its import
-Texts = NDArray[np.object_]
-Cells = dict[int, Sequence[str]]  # by column
-
-
-@dataclass
-class Block:
-    """Rows by columns. Where a cell is a word, its value is NaN."""
-
-    values: Floats
-    lines: Ints  # of each row in its file
-    words: dict[int, Texts] = field(default_factory=dict)  # by column; empty where the cell is no word
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def extremes(self) -> tuple[Floats, Floats]:
-        """The least and the greatest number of each column."""
-        return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
-
-    def rows(self, chosen: Any) -> "Block":
-        return Block(self.values[chosen], self.lines[chosen], {at: words[chosen] for at, words in self.words.items()})
-
-    def columns(self, chosen: Sequence[int]) -> "Block":
-        if list(chosen) == list(range(self.values.shape[1])):
-            return self
-        words = {new: self.words[old] for new, old in enumerate(chosen) if old in self.words}
-        return Block(self.values.take(chosen, axis=1), self.lines, words)
-
-    def filled(self, columns: Cells, decimal: str = ".") -> "Block":
-        """Itself, with these columns read from the text of their cells."""
-        for at, cells in columns.items():
-            try:
-                self.values[:, at] = plain_numbers(cells, decimal)
-            except ValueError:
-                numbers = {cell: number_in(cell, decimal) for cell in set(cells)}
-                self.values[:, at] = np.array(list(map(numbers.get, cells)), float)
-                if None in numbers.values():
-                    words = {cell: tidy(cell) if number is None else "" for cell, number in numbers.items()}
-                    self.words[at] = np.array(list(map(words.get, cells)), object)
-        return self
-
-    @classmethod
-    def joined(cls, blocks: list["Block"]) -> "Block":
-        if len(blocks) == 1:
-            return blocks[0]
-        words = {
-            at: np.concatenate([block.words.get(at, np.full(len(block), "", object)) for block in blocks])
-            for at in {at for block in blocks for at in block.words}
-        }
-        return cls(np.concatenate([b.values for b in blocks]), np.concatenate([b.lines for b in blocks]), words)
+LARGE_FILE = 1 << 25  # bytes from which reading shows its progress
+_SWAPPED = str.maketrans(",.", ".,")
+_MARKS = [mark.encode() for mark in (*MISSING, '""')]
 
 
 class TextTable:
@@ -80,30 +34,36 @@ class TextTable:
     def __init__(self, file: File, spec: DatasetSpec) -> None:
         self.file, self.label = file, file.label
         with file.open() as stream:
-            head, rows = [self._line(stream) for _ in range(spec.skip or 0)], 0
+            head, rows = [self._line(stream) for _ in range(spec.skip or 0)], 0.0
             while rows < HEAD_ROWS and len(head) < 2000 and (line := self._line(stream)):
                 head.append(line)
-                rows += bool(line.strip()) and not line.startswith("#")
-        self.layout: Layout = find_layout(head, file.label, spec)
-        self.names = self.layout.names
+                if line.strip() and not line.startswith("#"):
+                    rows += 1 if len(line) < WIDE else HEAD_ROWS / WIDE_HEAD_ROWS
+        layout = find_layout(head, file.label, spec)
+        self.names, self.nameless = layout.names, layout.nameless
+        self._skip, self._delimiter = layout.skip, layout.delimiter
+        self._decimal = spec.decimal or decimal_mark(layout.rows, layout.delimiter, self.label)
+        self._textual: set[int] = set()  # the columns that were seen to hold more than plain numbers
+        self._note_textual(list(zip(*layout.rows, strict=True)))
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        large = (size := self.file.path.stat().st_size) > LARGE_FILE
+        size = self.file.path.stat().st_size
         steps = -(-size // BLOCK) if self.file.path.suffix.lower() != ".gz" else None
-        shown = progress.task(f"Reading {self.label}", steps) if large else progress.silent(self.label, steps)
-        with self.file.open() as stream, shown as advance:
-            for _ in range(above := self.layout.skip):
+        shown = progress.task if size > LARGE_FILE else progress.silent
+        with self.file.open() as stream, shown(f"Reading {self.label}", steps) as advance:
+            for _ in range(above := self._skip):
                 self._line(stream)
             while text := stream.read(BLOCK) + self._line(stream):
                 for _ in range(100):  # a quoted cell may hold line ends
                     if '"' not in text or text.count('"') % 2 == 0:
                         break
                     text += self._line(stream)
-                body = text.rstrip("\n")
-                lines = np.arange(above + 1, above + body.count("\n") + 2)
-                block = self._regular(body, lines, columns, large) if body.strip() else None
-                yield self._by_row(text, above, columns) if block is None else block
-                above = int(lines[-1]) + len(text) - len(body) - 1
+                if self._decimal is None and self._may_settle_decimal(text):
+                    rows = [cells for _, cells in records(io.StringIO(text), self._delimiter, self.label, above)]
+                    self._decimal = decimal_mark(rows, self._delimiter, self.label)
+                lines = text.split("\n")
+                yield self._at_once(text, lines, above, columns) or self._by_row(text, above, columns)
+                above += len(lines) - 1
                 advance(1)
 
     def _line(self, stream: TextIO) -> str:
@@ -111,91 +71,97 @@ class TextTable:
             raise InputError(f"{self.label} has a line longer than the limit of {MOST_LINE:,} characters.")
         return line
 
-    def _regular(self, text: str, lines: Ints, columns: Sequence[int], large: bool) -> Block | None:
-        """The whole block in one library call, where it has one full row a line and text only where the head has."""
-        delimiter, width, textual = self.layout.delimiter, len(self.names), self.layout.worded
-        if self.layout.decimal == ",":
-            if "." in text or delimiter == "," or textual:
-                return None
-            text = text.replace(",", ".")
-        if textual and delimiter != " " and '"' in text and f'{delimiter} "' in text:
+    def _may_settle_decimal(self, text: str) -> bool:
+        return '"' in text if self._delimiter == "," else "," in text or "." in text
+
+    def _note_textual(self, table: Sequence[Sequence[str]]) -> None:
+        for at, cells in enumerate(table):
+            try:
+                plain_numbers(cells, self._decimal or ".")
+            except ValueError:
+                self._textual.add(at)
+
+    def _at_once(self, text: str, lines: list[str], above: int, columns: Sequence[int]) -> Block | None:
+        """The block in one library call, where it has one full row a line and text only where some was seen."""
+        delimiter, commas = self._delimiter, self._decimal == ","
+        if text.isspace() or (delimiter == "," and commas) or (delimiter != " " and '"' in text and ' "' in text):
             return None
+        if commas:
+            lines = (text := text.translate(_SWAPPED)).split("\n")
+        # The parser numbers the different cells of a text column, so that each is looked at only once.
+        codes: dict[int, dict[str, int]] = {at: defaultdict(count().__next__) for at in self._textual}
+        options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 2}
+        options["delimiter"] = None if delimiter == " " else delimiter
+        options["converters"] = {at: seen.__getitem__ for at, seen in codes.items()}
         try:
-            values, texts = (_with_pandas if large else _with_numpy)(text, delimiter, width, textual)
+            try:
+                values = np.loadtxt(lines, **options)
+            except ValueError:
+                values = np.loadtxt(_with_nan(text, delimiter).split("\n"), **options)
         except ValueError:
             return None
-        if values.shape != (len(lines), width):
+        numbers = np.arange(len(lines) - (not lines[-1]))
+        if len(values) < len(numbers):
+            numbers = np.flatnonzero([bool(line.strip()) for line in lines])
+        if values.shape != (len(numbers), len(self.names)):
             return None
-        return (
-            Block(values, lines).columns(columns).filled({at: texts[c] for at, c in enumerate(columns) if c in texts})
-        )
+        block = Block(values, numbers + above + 1).columns(columns)
+        for at, column in enumerate(columns) if codes else ():
+            if column in codes:
+                cells = [cell.translate(_SWAPPED) for cell in codes[column]] if commas else list(codes[column])
+                block.fill(at, cells, self._decimal or ".", block.values[:, at].astype(int))
+        return block
 
     def _by_row(self, text: str, above: int, columns: Sequence[int]) -> Block:
-        """Slower, but it passes over empty rows and can name the line of a fault."""
+        """Takes any block, and can name the line of a fault."""
         lines, rows, width = [], [], len(self.names)
-        for line, cells in records(io.StringIO(text), self.layout.delimiter, self.label, above):
+        for line, cells in records(io.StringIO(text), self._delimiter, self.label, above):
             if len(cells) != width:
                 if cells[0].startswith("#") or cells == ["\x1a"]:
                     continue
                 if any(map(str.strip, cells[width:])) or any(self.names[len(cells) :]):
-                    raise InputError(
-                        f"{self.label}, line {line} has {len(cells)} cells, but there are {width} columns. Mend or "
-                        f"remove the row that starts with {quoted(cells[0])}."
-                    )
+                    raise self._ragged(line, cells)
                 cells = (cells + [""] * width)[:width]
             lines.append(line)
             rows.append(cells)
         table = list(zip(*rows, strict=True)) or [()] * width
+        self._note_textual(table)
         block = Block(np.empty((len(lines), len(columns))), np.array(lines, int))
-        return block.filled({at: table[column] for at, column in enumerate(columns)}, self.layout.decimal)
+        for at, column in enumerate(columns):
+            block.fill(at, table[column], self._decimal or ".")
+        return block
 
-
-def _with_numpy(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
-    kinds = [(str(at), object if at in textual else float) for at in range(width)] if textual else float
-    options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 1 if textual else 2}
-    options["delimiter"] = None if delimiter == " " else delimiter
-    try:
-        rows = np.loadtxt(text.split("\n"), kinds, **options)
-    except ValueError:
-        rows = np.loadtxt(_with_nan(text, delimiter).split("\n"), kinds, **options)
-    if not textual:
-        return rows, {}
-    values = np.column_stack([np.empty(len(rows)) if at in textual else rows[str(at)] for at in range(width)])
-    return values, {at: rows[str(at)].tolist() for at in textual}
+    def _ragged(self, line: int, cells: list[str]) -> InputError:
+        if breaks := "".join(cells).rstrip("\n").count("\n"):
+            mend = "A quote in it is not closed."
+        else:
+            mend = f"Mend or remove the row that starts with {quoted(cells[0])}."
+        found = f"{len(cells)} cell{'s' * (len(cells) > 1)}, but there are {len(self.names)} columns"
+        return InputError(f"{self.label}, line {line - breaks} has {found}. {mend}")
 
 
 def _with_nan(text: str, delimiter: str) -> str:
-    """The commonest missing marks written as NumPy reads them."""
-    text = f"\n{text}\n"
-    sides = [(delimiter, delimiter)] * 2 + [("\n", delimiter), (delimiter, "\n")]  # twice, for marks side by side
-    for mark in ("NA", "?") if delimiter == " " else ("", "NA", "?"):
-        for left, right in sides if mark in text else ():
-            text = text.replace(left + mark + right, left + "nan" + right)
-    return text[1:-1]
-
-
-def _with_pandas(text: str, delimiter: str, width: int, textual: frozenset[int]) -> tuple[Floats, Cells]:
-    import pandas as pd
-
-    frame = pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=r"\s+" if delimiter == " " else delimiter,
-        header=None,
-        dtype={at: object if at in textual else float for at in range(width)} if textual else float,
-        na_values=MISSING,
-        keep_default_na=False,
-    )
-    padded = frame.iloc[:, -1].isna().any() and text.count(delimiter) != len(frame) * (width - 1)
-    if frame.shape[1] != width or padded:  # pandas fills short rows up in silence
-        raise ValueError("ragged rows")
-    texts = {at: frame[at].fillna("").tolist() for at in textual}
-    for at in textual:
-        frame[at] = math.nan
-    return np.require(frame.to_numpy(), float, "W"), texts
+    """The missing marks written as NumPy reads them."""
+    raw = f"\n{text}\n".encode()
+    letters = np.frombuffer(raw, np.uint8)
+    bounds = np.flatnonzero((letters == ord(delimiter)) | (letters == ord("\n")))
+    lengths, found = np.diff(bounds) - 1, []
+    for mark in _MARKS:
+        if mark[:1] in raw and (mark or delimiter != " "):
+            cells = np.flatnonzero(lengths == len(mark))
+            for offset, letter in enumerate(mark, 1):
+                cells = cells[letters[bounds[cells] + offset] == letter]
+            whole_line = (letters[bounds[cells]] == ord("\n")) & (letters[bounds[cells + 1]] == ord("\n"))
+            found.append(cells if mark else cells[~whole_line])
+    cells = np.sort(np.concatenate([np.zeros(0, int), *found]))
+    kept = map(slice, [1, *bounds[cells + 1].tolist()], [*(bounds[cells] + 1).tolist(), -1])
+    return b"nan".join(map(raw.__getitem__, kept)).decode()
 
 
 class FrameTable:
     """A pandas DataFrame."""
+
+    nameless = False
 
     def __init__(self, frame: Any, name: str) -> None:
         self.frame, self.label = frame, f"The frame {quoted(name)}"
@@ -204,8 +170,14 @@ class FrameTable:
         self.names = tuple(tidy(str(column)) for column in frame.columns)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        frame, lines = self.frame.iloc[:, list(columns)], np.arange(1, len(self.frame) + 1)
-        numeric, values = np.array([kind.kind in "iuf" for kind in frame.dtypes]), np.empty(frame.shape)
-        values[:, numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=math.nan)
-        others = {at: frame.iloc[:, at] for at in np.flatnonzero(~numeric).tolist()}
-        yield Block(values, lines).filled({at: c.astype(str).where(c.notna(), "").tolist() for at, c in others.items()})
+        frame = self.frame if list(columns) == list(range(len(self.names))) else self.frame.iloc[:, list(columns)]
+        numeric, lines = np.array([kind.kind in "iuf" for kind in frame.dtypes]), np.arange(1, len(frame) + 1)
+        if numeric.all():
+            yield Block(np.array(frame.to_numpy(float, na_value=math.nan), order="C"), lines)
+            return
+        block = Block(np.empty(frame.shape), lines)
+        block.values[:, numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=math.nan)
+        for at in np.flatnonzero(~numeric).tolist():
+            column = frame.iloc[:, at]
+            block.fill(at, column.astype(str).where(column.notna(), "").tolist(), ".")
+        yield block
