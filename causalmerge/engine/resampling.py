@@ -1,7 +1,9 @@
 """Runs one piece of work on many resamples of a study. Bootstrap frequencies and calibration both come from here."""
 
 import math
+import os
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -93,10 +95,20 @@ def _on_cores(job: Callable[[int], T], numbers: range, workers: int) -> Iterator
 
     from joblib import Parallel, delayed
 
-    # Ctrl-C reaches the whole process group. The workers leave it to this process, which ends them.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # a time limit leaves tasks unused
     try:
-        yield from Parallel(workers, return_as="generator", **deaf)(map(delayed(job), numbers))
+        yield from Parallel(workers, return_as="generator", initializer=_follow_parent)(map(delayed(job), numbers))
     except BrokenExecutor as error:
         raise InputError("A worker process was killed, most likely for lack of memory. Try fewer --jobs.") from error
+
+
+def _follow_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, which ends it, and does not outlive a parent that is killed."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()

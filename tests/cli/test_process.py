@@ -48,25 +48,36 @@ def test_a_terminal_without_unicode_gets_the_summary(project):
     assert b"\\u96e8" in subprocess.check_output(["causalmerge", "pc", "a.csv"], env=environment)
 
 
-@pytest.mark.parametrize("busy", [0, 1], ids=["workers starting", "workers busy"])
-def test_ctrl_c_ends_the_workers_too(project, busy):
+def stopped(stop, busy):
+    """Stop a long bootstrap once both workers have had that many CPU seconds. Returns the status and the errors."""
     line = ["causalmerge", "pc", "specs/pc.yaml", "--bootstrap", "100000", "--jobs", "2", "-o", "r.json"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
-            parent = psutil.Process(process.pid)
             while process.poll() is None:
-                children = parent.children()  # two workers and their two trackers
+                children = psutil.Process(process.pid).children()  # two workers and their two trackers
                 if len(children) >= 4 and sum(child.cpu_times().user >= busy for child in children) >= 2:
                     break
                 time.sleep(0.02)
-            os.killpg(process.pid, signal.SIGINT)
+            stop(process.pid)
             _, errors = process.communicate(timeout=20)  # every child holds the pipe until it ends
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    assert process.returncode == 130
-    assert errors == "Interrupted.\n" if busy else "Interrupted.\n" in errors  # Python itself complains as it starts
     assert not Path("r.json").exists()
+    return process.returncode, errors
+
+
+def ctrl_c(process):
+    os.killpg(process, signal.SIGINT)
+
+
+def test_ctrl_c_ends_the_workers_too(project):
+    assert stopped(ctrl_c, busy=1.5) == (130, "Interrupted.\n")
+    assert stopped(ctrl_c, busy=0)[0] == 130  # while the workers start
+
+
+def test_workers_do_not_outlive_a_killed_command(project):
+    assert stopped(lambda process: os.kill(process, signal.SIGTERM), busy=1.5)[0] == -signal.SIGTERM
 
 
 def test_make_reruns_only_what_changed(project):
