@@ -1,5 +1,6 @@
 """Runs numbered jobs on the workers of a Dask scheduler."""
 
+import logging
 import operator
 import pickle
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ PATIENCE = 10.0  # seconds to wait for the scheduler, and for a worker when it h
 
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its tracebacks repeat the errors raised here
     try:
         client = Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -67,7 +67,10 @@ def to_tetrad(variables: Sequence[Name], graph: Graph) -> str:
 
 
 def to_dagitty(variables: Sequence[Name], graph: Graph) -> str:
-    names = _respelt(variables, lambda name: name.replace('"', "'").replace("\\", "/"))
+    def spell(name: str) -> str:
+        return f"{name}_" if name in ("graph", "node") else name.replace('"', "'").replace("\\", "/")
+
+    names = _respelt(variables, spell)
     quoted = {name: f'"{spelt}"' for name, spelt in names.items()}
     edges = (f"{quoted[edge.source]} {_DAGITTY[edge.type]} {quoted[edge.target]}" for edge in graph.edges)
     kind = {"cpdag": "pdag", "pag": "pag", "causal": "dag"}[graph.kind]

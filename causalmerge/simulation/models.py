@@ -2,9 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from causalmerge.arrays import Floats
 from causalmerge.graphs.causal import CausalGraph
@@ -49,18 +52,25 @@ class LinearModel:
         return cls(effects, noise)
 
     def covariance(self, intervened: Collection[int] = ()) -> Floats:
-        mixing = self._mixing(intervened)
+        mixing = self._mixed(np.eye(len(self.effects)), intervened)
         return mixing.T @ mixing
 
     def sample(self, rng: np.random.Generator, rows: int, intervened: Collection[int] = ()) -> Floats:
-        return rng.standard_normal((rows, len(self.effects))) @ self._mixing(intervened)
+        return self._mixed(rng.standard_normal((rows, len(self.effects))), intervened)
 
-    def _mixing(self, intervened: Collection[int]) -> Floats:
-        """Turns independent standard normals into the variables. Each intervened one is itself standard normal."""
-        targets, effects, noise = list(intervened), self.effects.copy(), self.noise.copy()
-        effects[:, targets] = noise[:, targets] = noise[targets] = 0
-        noise[targets, targets] = 1
-        return np.linalg.solve((np.eye(len(effects)) - effects).T, np.linalg.cholesky(noise)).T
+    def _mixed(self, normals: Floats, intervened: Collection[int]) -> Floats:
+        """Turns rows of independent standard normals into the variables. Each intervened one keeps its normal."""
+        free = np.ones(len(self.effects), bool)
+        free[list(intervened)] = False
+        errors = normals * np.where(free, np.sqrt(self.noise.diagonal()), 1)
+        tied = np.flatnonzero(free & (np.count_nonzero(self.noise, axis=1) > 1))
+        errors[:, tied] = normals[:, tied] @ np.linalg.cholesky(self.noise[np.ix_(tied, tied)]).T
+        system = sparse.eye_array(len(free)) - sparse.diags_array(free * 1.0) @ self._sparse_effects.T
+        return np.ascontiguousarray(splu(system.tocsc()).solve(errors.T).T)
+
+    @cached_property
+    def _sparse_effects(self) -> sparse.csr_array:
+        return sparse.csr_array(self.effects)
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,10 @@ def test_tetrad_and_dagitty_text():
     assert to_dagitty("AB", graph("cpdag", "A --- B")) == 'pdag {\n"A"\n"B"\n"A" -- "B"\n}\n'
 
 
+def test_dagitty_gets_no_name_that_it_reserves():
+    assert to_dagitty(("node", "node_", "graph"), graph("cpdag")) == 'pdag {\n"node__"\n"node_"\n"graph_"\n}\n'
+
+
 def test_tetrad_text_keeps_awkward_names_apart_and_measured():
     result = chain((*AWKWARD, "a b", "a;b", "a_b", "(L)", "[S]"))
     parsed = parse_graph(to_tetrad(result.variables, result.graphs[0]), "graph.txt")
