@@ -34,7 +34,7 @@ def slides_simulation(seed: int, size: int = 6, experiments: int = 5, rows: floa
         roles = rng.integers(3, size=(experiments, size))
         if (roles > 0).any(axis=0).all() and (roles == 1).any(axis=1).all() and ((roles > 0).sum(axis=1) > 1).all():
             break
-    datasets = [_dataset(f"e{number}", rng, model, role, rows) for number, role in enumerate(roles)]
+    datasets = [dataset_of(f"e{number}", rng, model, role, rows) for number, role in enumerate(roles)]
     variables = tuple(Variable(Name(f"V{number:03}")) for number in range(size))
     return Simulation(Study(variables, tuple(datasets)), graph, model)
 
@@ -44,11 +44,11 @@ def llc_simulation(seed: int, size: int, rows: float) -> Simulation:
     simulation = simulate(Design(size, confounders=size // 5, cycles=True, source="exact", seed=seed))
     assert isinstance(simulation.model, LinearModel)
     rng, roles = np.random.default_rng(seed), 1 + np.eye(size, dtype=int)
-    datasets = [_dataset(f"e{number:03}", rng, simulation.model, role, rows) for number, role in enumerate(roles)]
+    datasets = [dataset_of(f"e{number:03}", rng, simulation.model, role, rows) for number, role in enumerate(roles)]
     return replace(simulation, study=replace(simulation.study, datasets=tuple(datasets)))
 
 
-def _dataset(name: str, rng: np.random.Generator, model: LinearModel, role: np.ndarray, rows: float) -> Dataset:
+def dataset_of(name: str, rng: np.random.Generator, model: LinearModel, role: np.ndarray, rows: float) -> Dataset:
     """A role is 0 for unobserved, 1 for observed and 2 for intervened."""
     measured, intervened = np.flatnonzero(role).tolist(), frozenset(np.flatnonzero(role == 2).tolist())
     exact = math.isinf(rows)

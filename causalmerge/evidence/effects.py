@@ -1,9 +1,10 @@
-"""Experimental effects as measured: regressions on an experiment's targets, and mean shifts where these are held.
+"""Experimental effects as measured: regressions on an experiment's targets, and mean shifts where none can be run.
 
 Everything is in units of each variable's standard deviation, so that no threshold depends on the user's units.
 """
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from causalmerge.study.sources import Moments, Table
 
 EXACT_ERROR = 1e-9  # the standard error that stands for rounding in exact moments
 LEAST_FREEDOM = 3  # rows beyond the fitted parameters, without which a dataset cannot show its own noise
+CHANCE_DRIFT = 4  # times its expected size that the variance of some datasets' means may reach by chance
 COLLINEAR = 1e-8  # a smaller eigenvalue of the targets' correlations is a direction in which they never vary
 
 
@@ -57,12 +59,15 @@ def measure(study: Study) -> Measurements:
     scale = _scale(samples)
     for sample in samples:
         sample.standardise(scale)
+    drift = _drift(samples)
+    for sample in samples:
+        sample.drift = drift
     baselines = sorted(samples, key=lambda sample: (sample.disturbed.sum(), -sample.rows))
     responses, unused = [], []
     for sample in samples:
         found = [*sample.regressions(), *sample.shifts(baselines)]
         responses += found
-        if not found and (sample.measured & ~sample.disturbed).any() and sample.targets.any():
+        if not found and (sample.measured & ~sample.disturbed).any() and sample.disturbed.any():
             unused.append(sample.dataset.name)
     return Measurements(tuple(responses), scale, sources, tuple(unused))
 
@@ -84,8 +89,14 @@ class _Sample:
         self.covariance[np.ix_(columns, columns)] = moments.covariance
         self.measured: Bools = ~np.isnan(self.covariance.diagonal())
         self.covariance[held] = self.covariance[:, held] = 0
+        self.variance = self.covariance.diagonal().copy()
+        if isinstance(dataset.source, Table):  # the moments overstate it where cells are missing
+            for variable, cells in zip(columns, dataset.source.values.T, strict=True):
+                if self.variance[variable] > 0 and np.isnan(cells).any():
+                    self.variance[variable] = np.nanvar(cells, ddof=1)
         self.varying: Bools = self.targets & (self.covariance.diagonal() > 0)
         self.freedom = self.rows - 1 - self.varying.sum()
+        self.drift = np.zeros(size)
 
     def standardise(self, scale: Floats) -> None:
         self.mean, self.covariance = self.mean / scale, self.covariance / np.outer(scale, scale)
@@ -113,19 +124,21 @@ class _Sample:
             yield Response(self.disturbed, values, errors, int(causes[number]) if plain else None)
 
     def shifts(self, baselines: Sequence["_Sample"]) -> Iterator[Response]:
-        """Where no regression reaches a target: the change in the means from the best baseline for each outcome."""
-        if not (self.targets & ~self.varying).any() and self.freedom >= LEAST_FREEDOM:
+        """Where no regression reaches a disturbed variable: the change in the means from each outcome's best baseline."""
+        if not (self.disturbed & ~(self.varying & (self.freedom >= LEAST_FREEDOM))).any():
             return
         wanted = self.measured & ~self.disturbed
-        for baseline in baselines if self.targets.any() else ():
+        for baseline in baselines:
             shift = self.mean - baseline.mean
-            dose, disturbed = np.abs(shift[self.targets]).max(), self.disturbed | baseline.disturbed
+            dose, disturbed = np.fmax.reduce(np.abs(shift[self.disturbed])), self.disturbed | baseline.disturbed
             outcomes = wanted & ~np.isnan(shift) & ~disturbed
             usable = baseline.freedom >= LEAST_FREEDOM and not (baseline.targets & ~self.targets).any()
             if usable and dose > EXACT_ERROR and outcomes.any():
                 own = self.mean_noise if self.freedom >= LEAST_FREEDOM else self._mean_noise_like(baseline)
                 yield Response(disturbed, shift / dose, (own - baseline.mean_noise) / dose)
                 wanted &= ~outcomes
+            if not wanted.any():
+                return
 
     @cached_property
     def mean_noise(self) -> Floats:
@@ -136,6 +149,8 @@ class _Sample:
         free = np.flatnonzero(other.measured & ~(self.targets & ~self.varying))
         noise = np.zeros((len(self.targets), self.sources.width))
         noise[free] = self._noise(_root(other.covariance[np.ix_(free, free)]), other.freedom)
+        if self.drift.any():
+            noise[free] += self.drift[free, None] * self.sources.take(len(free))
         return noise
 
     def _noise(self, root: Floats, freedom: float | None = None) -> Floats:
@@ -148,6 +163,19 @@ class _Sample:
         return root * student / math.sqrt(count) @ self.sources.take(len(root))
 
 
+def _drift(samples: Sequence[_Sample]) -> Floats:
+    """How far each mean strays between undisturbed datasets, where that is clearly more than sampling explains."""
+    drift = np.zeros(len(samples[0].mean))
+    plain = [sample for sample in samples if not sample.disturbed.any() and sample.freedom >= LEAST_FREEDOM]
+    means = np.array([sample.mean for sample in plain]).reshape(-1, len(drift))
+    variances = np.array([sample.covariance.diagonal() / sample.rows for sample in plain]).reshape(means.shape)
+    for variable in np.flatnonzero((~np.isnan(means)).sum(axis=0) > 1):
+        seen = ~np.isnan(means[:, variable])
+        excess = means[seen, variable].var(ddof=1) - CHANCE_DRIFT * variances[seen, variable].mean()
+        drift[variable] = math.sqrt(max(excess, 0))
+    return drift
+
+
 def _root(covariance: Floats) -> Floats:
     """A square root. The small ridge leaves an outcome that the targets fix exactly with an error for its rounding."""
     spectrum, axes = np.linalg.eigh(covariance)
@@ -156,14 +184,14 @@ def _root(covariance: Floats) -> Floats:
 
 def _scale(samples: Sequence[_Sample]) -> Floats:
     """The typical deviation where a variable runs free, or failing that over the values to which it was set."""
-    variances = np.array([sample.covariance.diagonal() for sample in samples])
+    variances = np.array([sample.variance for sample in samples])
     free = ~np.array([sample.targets for sample in samples])
     scale = np.ones(variances.shape[1])
     for variable, means in enumerate(np.array([sample.mean for sample in samples]).T):
         own, means = variances[:, variable], means[~np.isnan(means)]
         choices = own[free[:, variable]], own, np.square(means - means[:1])
-        usable = next((choice[choice > 0] for choice in choices if (choice > 0).any()), 1.0)
-        scale[variable] = math.sqrt(np.median(usable))
+        usable = next((choice[choice > 0] for choice in choices if (choice > 0).any()), np.ones(1))
+        scale[variable] = math.sqrt(statistics.median(usable))
     return scale
 
 
@@ -183,14 +211,16 @@ def _regression_moments(dataset: Dataset, causes: Bools) -> Moments:
         return Moments(0, covariance)
     regressors = values[:, causes] - values[:, causes].mean(axis=0)
     design = np.column_stack([np.ones(rows), regressors / np.abs(regressors).max(axis=0).clip(1e-300)])
+    rank, variances = np.linalg.matrix_rank(design), np.linalg.pinv(design.T @ design).diagonal()
     for column in np.flatnonzero(np.isnan(values).any(axis=0)):
         cells = values[:, column]
         seen = ~np.isnan(cells)
         freedom = seen.sum() - design.shape[1]
-        if freedom >= LEAST_FREEDOM:
-            fitted = design @ np.linalg.lstsq(design[seen], cells[seen])[0]
-            growth = math.sqrt(rows * (rows - design.shape[1]) / (seen.sum() * freedom))
-            cells[:] = fitted + np.where(seen, cells - fitted, 0) * growth
+        if freedom >= LEAST_FREEDOM and np.linalg.matrix_rank(design[seen]) == rank:
+            inverse = np.linalg.pinv(design[seen])
+            fitted = design @ (inverse @ cells[seen])
+            loss = (np.square(inverse).sum(axis=1) / variances.clip(1e-300)).max()
+            cells[:] = fitted + np.where(seen, cells - fitted, 0) * math.sqrt(loss * (rows - design.shape[1]) / freedom)
     usable = np.flatnonzero(~np.isnan(values).any(axis=0))
     moments = moments_of(values[:, usable])
     mean[usable], covariance[np.ix_(usable, usable)] = moments.mean, moments.covariance

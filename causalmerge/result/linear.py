@@ -64,17 +64,17 @@ class PlannedExperiment:
 
 @dataclass(frozen=True)
 class RankedDataset:
+    name: Annotated[str | None, About("Of a candidate in the spec")]
     intervened: tuple[Name, ...]
     observed: tuple[Name, ...]
     expected: Annotated[float, About("Unknown rows that it is expected to decide")]
-    name: str | None = None
 
 
 @dataclass(frozen=True)
 class SuggestFindings:
-    unknown_rows: Annotated[int, About("Rows that sat-search leaves unknown")]
+    unknown_rows: Annotated[int | None, About("Rows that sat-search leaves unknown")]
     ranking: Annotated[tuple[RankedDataset, ...], About("Next datasets, the most decisive first")]
     experiments: Annotated[tuple[PlannedExperiment, ...], About("Experiments that complete the pair condition")]
-    least_experiments: Annotated[int, About("No plan within the limits has fewer experiments than")]
+    least_experiments: Annotated[int, About("Experiments that the pair condition still needs, at least")]
     out_of_reach: Annotated[int, About("Pairs that no experiment within the limits can cover")]
     pair_condition: Annotated[tuple[PairCondition, ...], About("Pair condition so far")]

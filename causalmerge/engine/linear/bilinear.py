@@ -7,7 +7,7 @@ from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.equations import System, Terms
 from causalmerge.engine.linear.estimates import SIGNIFICANT, TYPICAL, Estimates, lengths
-from causalmerge.engine.linear.solver import WEIGHT_RANGE, Solution, identified, nothing, pseudoinverse
+from causalmerge.engine.linear.solver import WEIGHT_RANGE, Solution, nothing, pseudoinverse
 from causalmerge.evidence.effects import EXACT_ERROR
 
 SWEEPS = 10
@@ -23,21 +23,25 @@ def alternate(
     problem = _Problem(terms, estimates)
     if not problem.count:
         return nothing(estimates)
-    direct = np.isin(problem.nodes, system.effects.direct())
+    direct, free = np.isin(problem.nodes, system.effects.direct()), np.ones(len(problem.nodes), bool)
     ends = []
     with progress.task("Random starts", starts) as advance:
-        for _ in range(starts):
+        for sparsity in np.linspace(0, 1, starts, endpoint=False):
             if deadline.passed:
                 return nothing(estimates)
-            ends.append(problem.descend(rng.normal(0, TYPICAL / 2, len(problem.nodes)), direct))
+            # Under u v = u w = 0 nearly every dense start ends at u = 0, though v = w = 0 fits as well.
+            pinned = direct & (rng.random(len(free)) < sparsity)
+            sparse = problem.descend(rng.normal(0, TYPICAL / 2, len(free)) * ~pinned, direct, ~pinned)
+            ends.append(problem.descend(sparse, direct, free))
             advance(1)
     misfits = np.array([problem.misfit(end) for end in ends])
-    fitting = np.array(ends)[misfits <= min(misfits.min(), problem.count) + SIGNIFICANT**2]
+    tolerated = min(misfits.min(), problem.count) + SIGNIFICANT**2
+    fitting = np.array(ends)[misfits <= tolerated]
     if len(fitting) < LEAST_STARTS:
         return nothing(estimates)
     # The smallest end stands for the rest, since it lies furthest from the models that are singular.
     best = fitting[lengths(fitting).argmin()]
-    firm = identified(estimates, problem.nodes, best, *problem.uncertainty(best))
+    firm = problem.held_at(best)
     disagreement = np.ptp(fitting, axis=0)[problem.column[firm.nodes]]
     return firm.where(disagreement <= SIGNIFICANT * lengths(firm.noise) + EXACT_ERROR)
 
@@ -55,14 +59,14 @@ class _Problem:
         self.spread = np.maximum(spread, max(spread.sum() / max(np.count_nonzero(spread), 1), EXACT_ERROR))
         self.weights = 1 / np.maximum(self.spread / self.spread.max(initial=0), 1 / WEIGHT_RANGE)
 
-    def descend(self, point: Floats, direct: Bools) -> Floats:
+    def descend(self, point: Floats, direct: Bools, free: Bools) -> Floats:
         """Fit the direct effects and the others in turn, then take joint steps, since alternation ends slowly."""
-        for group in (direct, ~direct) * SWEEPS:
+        for group in (direct & free, ~direct & free) * SWEEPS:
             point[group] += _damped_step(self._slopes(point)[:, group], self._residuals(point), 1e-3)
         damping, residuals = 1e-2, self._residuals(point)
         for _ in range(JOINT_STEPS):
-            cost = residuals @ residuals
-            trial = point + _damped_step(self._slopes(point), residuals, damping)
+            cost, trial = residuals @ residuals, point.copy()
+            trial[free] += _damped_step(self._slopes(point)[:, free], residuals, damping)
             after = self._residuals(trial)
             if after @ after < cost:
                 point, residuals, damping = trial, after, max(damping / 5, 1e-10)
@@ -75,11 +79,13 @@ class _Problem:
     def misfit(self, point: Floats) -> float:
         return float(np.sum((self._residuals(point) / self.weights / self.spread) ** 2))
 
-    def uncertainty(self, point: Floats) -> tuple[Floats, Floats]:
-        """Each unknown's noise, and the undetermined directions, from the equations linearised at the point."""
-        variances = self._by_unknown(self.estimates.error**2)
-        inverse, loose = pseudoinverse(self._by_unknown(self._values(point)), variances, self.spread)
-        return -inverse @ self.estimates.residual_noise(self.terms, self.count, self._values(point)), loose
+    def held_at(self, point: Floats) -> Solution:
+        """The unknowns that the equations identify when they are linearised at the point."""
+        estimates, values = self.estimates, self._values(point)
+        inverse = pseudoinverse(self._by_unknown(values), self._by_unknown(estimates.error**2), self.spread)
+        if not inverse:
+            return nothing(estimates)
+        return inverse.solution(estimates, self.nodes, point, estimates.residual_noise(self.terms, self.count, values))
 
     def _values(self, point: Floats) -> Floats:
         values = self.estimates.value.copy()

@@ -18,6 +18,7 @@ from causalmerge.engine.linear.reading import Matrix, Reading, read
 from causalmerge.engine.linear.structure import Bounds, Structure, from_constraints, from_knowledge
 from causalmerge.engine.resampling import over_resamples
 from causalmerge.errors import InputError
+from causalmerge.evidence.doses import with_doses
 from causalmerge.evidence.effects import numeric, rows_of
 from causalmerge.records import UNORDERED, Relation, Status
 from causalmerge.result.linear import ErrorCovariance, LinearFindings, TotalEffect
@@ -32,6 +33,7 @@ AGREEMENT = 0.5  # a finding needs more than this share of the resamples
 
 
 def lininf(study: Study) -> Result:
+    study, notes = with_doses(study)
     admit(study)
     settings, deadline = study.settings, Deadline(study.settings.time_limit)
     if settings.lininf.method == "lininf":
@@ -55,7 +57,7 @@ def lininf(study: Study) -> Result:
         graphs=(Graph("causal", tuple(_edge(row) for row in rows if row.status == "present")),),
         relations=("direct", "confounder"),
         statuses=rows,
-        warnings=(*structure.warnings, *_warnings(reading, study)),
+        warnings=(*notes, *structure.warnings, *_warnings(reading, study)),
     )
 
 
@@ -126,7 +128,7 @@ def _findings(reading: Reading, units: Floats, study: Study) -> LinearFindings:
         if a <= b and value is not None:
             covariances.append(ErrorCovariance(names[a], names[b], value, interval))
     stable, radius = stability(np.where(reading.direct.absent, 0, reading.direct.value))
-    pairs = pair_table(study, covered_pairs(study))
+    pairs = pair_table(study, covered_pairs(numeric(study), len(names)))
     return LinearFindings(stable, radius, reading.fit, tuple(totals), tuple(covariances), pairs)
 
 
@@ -149,12 +151,12 @@ def _number(value: float) -> float | None:
 
 
 def _warnings(reading: Reading, study: Study) -> Iterator[str]:
-    if not any(dataset.intervened for dataset in numeric(study)):
+    if not any(dataset.intervened | dataset.shifted for dataset in numeric(study)):
         yield "No dataset is an experiment, so links can be ruled out but not sized. `suggest` plans experiments."
     if reading.unused:
         yield (
-            f"No effect could be measured in {listed(reading.unused)}. An experiment with constant targets or very few "
-            "rows needs means, and an observational dataset that measures its targets at other levels."
+            f"No effect could be measured in {listed(reading.unused)}. Where targets are constant or shifted, or rows "
+            "very few, lininf needs means, and an observational dataset that measures the targets at other levels."
         )
     if reading.fit and reading.poor_fit:
         yield (

@@ -1,19 +1,22 @@
 """The pair condition: for each ordered pair, some experiment intervenes on the first and observes the second."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from causalmerge.arrays import Bools
 from causalmerge.records import Name
 from causalmerge.result.linear import PairCondition
-from causalmerge.study.model import Study
+from causalmerge.study.model import Dataset, Study
 
 
-def covered_pairs(study: Study) -> Bools:
-    """A variable whose mechanism is shifted does not count as observed."""
-    covered = np.zeros((len(study.variables),) * 2, bool)
-    for dataset in study.datasets:
+def covered_pairs(datasets: Iterable[Dataset], size: int) -> Bools:
+    """A shifted variable does not count as observed, and targets that are held together cannot be told apart."""
+    covered = np.zeros((size, size), bool)
+    for dataset in datasets:
+        causes = dataset.intervened - dataset.held if len(dataset.held) > 1 else dataset.intervened
         observed = set(dataset.measured) - dataset.intervened - dataset.shifted
-        covered[np.ix_(list(dataset.intervened), list(observed))] = True
+        covered[np.ix_(list(causes), list(observed))] = True
     return covered
 
 

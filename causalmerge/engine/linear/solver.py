@@ -1,10 +1,10 @@
 """One round of linear inference: weighted least squares on the equations that are linear in what is still unknown.
 
 A direction counts towards the rank only if its singular value stands clear of the noise in the coefficients. An
-unknown is identified if the other directions move it no more than sampling does, and what they do move joins its error.
+unknown is identified if that noise explains its whole share in the other directions, and that share joins its error.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +33,15 @@ class Solution(NamedTuple):
 class Inverse(NamedTuple):
     """Some unknowns as a linear map of the constants of some equations."""
 
-    nodes: Ints
-    equations: Ints
     matrix: Floats | sparse.csr_array
-    loose: Floats  # [node, direction]: the directions that the equations leave undetermined
+    firm: Bools  # the unknowns that are identified
+    leak: Floats | None = None  # [firm unknown, unknown]: how far the second's own size moves the estimate of the first
+
+    def solution(self, estimates: Estimates, nodes: Ints, values: Floats, residual_noise: Floats) -> Solution:
+        noise = -(self.matrix @ residual_noise)[self.firm]
+        if self.leak is not None:
+            noise += TYPICAL * self.leak @ estimates.sources.keyed(nodes)
+        return Solution(nodes[self.firm], values[self.firm], noise)
 
 
 class Linearised:
@@ -47,6 +52,7 @@ class Linearised:
         bilinear = terms.sums(~known[terms.first] & ~known[terms.second], count) > 0
         self.system, self.estimates = system, estimates
         self.terms = equation, first, second = terms.where(~bilinear[terms.equation])
+        self.starts = np.searchsorted(equation, np.arange(count + 1))
         self.constants = self.terms.sums(value[first] * value[second], count)
         self.spread = estimates.spread(self.terms, count) + EXACT_ERROR / WEIGHT_RANGE
         free = ~(known[first] & known[second])
@@ -68,11 +74,11 @@ class Linearised:
         weighted = slope / self.spread[equations] ** 2
         shares = weighted / np.bincount(position, weighted * slope)[position]
         matrix = sparse.csr_array((shares, (position, np.arange(len(equations)))), (len(nodes), len(equations)))
-        return self._solution([Inverse(nodes, equations, matrix, np.zeros((len(nodes), 0)))])
+        return self._solution(nodes, equations, Inverse(matrix, np.ones(len(nodes), bool)))
 
     def jointly(self, barren: set[bytes]) -> Solution:
         """Solve the blocks of equations that share unknowns, but for those already known to identify nothing."""
-        inverses = []
+        parts = [nothing(self.estimates)]
         coarse_to_fine = [self.system.effect, self.system.within]
         for equations in self._blocks(np.flatnonzero(self.informative), coarse_to_fine):
             row, entries = _spans(self.coefficients.indptr, equations)
@@ -80,12 +86,11 @@ class Linearised:
             if (key := equations.tobytes() + nodes.tobytes()) not in barren:
                 block = np.zeros((len(equations), len(nodes)), complex)
                 block[row, column] = self.coefficients.data[entries]
-                matrix, loose = pseudoinverse(block.real, block.imag, self.spread[equations])
-                if (lengths(loose) < MOST_LEAK).any():
-                    inverses.append(Inverse(nodes, equations, matrix, loose))
+                if inverse := pseudoinverse(block.real, block.imag, self.spread[equations]):
+                    parts.append(self._solution(nodes, equations, inverse))
                 else:
                     barren.add(key)
-        return self._solution(inverses)
+        return Solution(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _blocks(self, equations: Ints, splits: list[Ints]) -> Iterator[Ints]:
         """Connected groups of equations. One with too many unknowns is cut to its core, then split by y, then by K."""
@@ -111,41 +116,37 @@ class Linearised:
                 return equations
             equations = np.delete(equations, lone)
 
-    def _solution(self, inverses: Sequence[Inverse]) -> Solution:
-        parts = [nothing(self.estimates)]
-        starts = np.searchsorted(self.terms.equation, np.arange(len(self.constants) + 1))
-        for nodes, equations, matrix, loose in inverses:
-            values = self.estimates.value.copy()
-            values[nodes] = -(matrix @ self.constants[equations])
-            place, entries = _spans(starts, equations)
-            terms = Terms(place, self.terms.first[entries], self.terms.second[entries])
-            noise = -(matrix @ self.estimates.residual_noise(terms, len(equations), values))
-            parts.append(identified(self.estimates, nodes, values[nodes], noise, loose))
-        return Solution(*map(np.concatenate, zip(*parts, strict=True)))
+    def _solution(self, nodes: Ints, equations: Ints, inverse: Inverse) -> Solution:
+        values = self.estimates.value.copy()
+        values[nodes] = -(inverse.matrix @ self.constants[equations])
+        place, entries = _spans(self.starts, equations)
+        terms = Terms(place, self.terms.first[entries], self.terms.second[entries])
+        noise = self.estimates.residual_noise(terms, len(equations), values)
+        return inverse.solution(self.estimates, nodes, values[nodes], noise)
 
 
-def pseudoinverse(coefficients: Floats, variances: Floats, spread: Floats) -> tuple[Floats, Floats]:
-    """The weighted least-squares inverse on the directions that stand clear of the noise, and the others."""
+def pseudoinverse(coefficients: Floats, variances: Floats, spread: Floats) -> Inverse | None:
+    """The weighted least-squares inverse on the directions that stand clear of the noise, if it identifies anything."""
     weights = 1 / np.maximum(spread, spread.max() / WEIGHT_RANGE)
-    short = coefficients.shape[0] < coefficients.shape[1]
-    left, singular, right = np.linalg.svd(coefficients * weights[:, None], full_matrices=short)
+    # A coefficient that may be zero must not add to the rank: e u = e c would give u = c without any error.
+    clear = np.where(coefficients**2 > SIGNIFICANT**2 * variances, coefficients, 0)
+    left, singular, right = np.linalg.svd(clear * weights[:, None], full_matrices=len(clear) < clear.shape[1])
     # Noise can make up a direction only in the rows that the stronger directions leave free.
     free = (1 - np.cumsum(left**2, axis=1) + left**2).clip(0)
     noise = np.sqrt(weights**2 @ (free * (variances @ right[: len(singular)].T ** 2)))
     rank = np.flatnonzero(singular > PIVOT * noise + ROUNDING * singular[0]).max(initial=-1) + 1
-    return right[:rank].T / singular[:rank] @ (left[:, :rank].T * weights), right[rank:].T
+    loose = lengths(right[rank:].T)
+    if not (loose < MOST_LEAK).any():
+        return None
+    basis, projection = right[:rank].T, left[:, :rank].T * weights
+    matrix = basis @ np.linalg.solve(projection @ coefficients @ basis, projection)
+    chance = np.sqrt(matrix**2 @ (variances * (clear != 0) @ loose**2))
+    firm = loose <= np.minimum(SIGNIFICANT * chance + EXACT_ERROR, MOST_LEAK)
+    return Inverse(matrix, firm, np.eye(len(firm))[firm] - matrix[firm] @ coefficients) if firm.any() else None
 
 
 def nothing(estimates: Estimates) -> Solution:
     return Solution(np.zeros(0, int), np.zeros(0), estimates.noise[:0])
-
-
-def identified(estimates: Estimates, nodes: Ints, values: Floats, noise: Floats, loose: Floats) -> Solution:
-    """The unknowns that the loose directions barely move. Each unknown's own size is a source of that movement."""
-    leak = lengths(loose)
-    firm = (leak * TYPICAL <= SIGNIFICANT * lengths(noise) + EXACT_ERROR) & (leak < MOST_LEAK)
-    slack = TYPICAL * loose[firm] @ loose.T @ estimates.sources.keyed(nodes) if loose.size else 0
-    return Solution(nodes[firm], values[firm], noise[firm] + slack)
 
 
 def _spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:

@@ -1,0 +1,177 @@
+"""The fewest experiments that cover a set of ordered pairs. An experiment covers its targets times what it observes.
+
+The problem is NP-hard, so constructions give a plan, counting gives a lower bound, and a SAT solver closes the gap
+where it can.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import combinations, count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats
+from causalmerge.engine.deadline import Deadline
+
+REWORK = 3000  # experiments chosen afresh while trying to do with fewer
+MOST_CHOICES = 6000  # pairs times experiments up to which the solver is tried
+CONFLICTS, CONFLICTS_AT_ONCE = 40_000, 2000
+
+
+class Limits(NamedTuple):
+    targets: int
+    measured: int  # the targets included
+    touchable: Bools
+
+
+class Experiment(NamedTuple):
+    intervened: Bools
+    observed: Bools
+
+    @property
+    def pairs(self) -> Bools:
+        return np.outer(self.intervened, self.observed)
+
+
+def fewest_experiments(pairs: Bools, limits: Limits, deadline: Deadline) -> tuple[list[Experiment], int]:
+    """A plan, and a number of experiments that every plan needs."""
+    if not pairs.any():
+        return [], 0
+    least = _lower_bound(pairs, limits)
+    plan = min([_greedy(pairs, limits), *_antichains(pairs, limits, least)], key=len)
+    plan = _reworked(plan, pairs, limits, least, deadline)
+    while len(plan) > least and (len(plan) - 1) * pairs.sum() <= MOST_CHOICES:
+        answer, smaller = _solved(pairs, limits, len(plan) - 1, deadline)
+        if answer is None:
+            break
+        plan, least = (smaller, least) if answer else (plan, len(plan))
+    return _trimmed(plan, pairs), least
+
+
+def _lower_bound(pairs: Bools, limits: Limits) -> int:
+    causes, widest = int(pairs.any(axis=1).sum()), limits.measured - 1
+    most_pairs = max(targets * (limits.measured - targets) for targets in range(1, limits.targets + 1))
+    turns = int(np.ceil(pairs.sum(axis=1) / widest).sum())
+    mutual: list[int] = []
+    for variable in np.argsort(-(pairs & pairs.T).sum(axis=1), kind="stable").tolist():
+        if pairs[variable, mutual].all() and pairs[mutual, variable].all():
+            mutual.append(variable)
+    start = max(math.ceil(pairs.sum() / most_pairs), math.ceil(turns / min(limits.targets, causes)))
+    return next(number for number in count(start) if _holds_antichain(number, len(mutual), limits.targets))
+
+
+def _holds_antichain(experiments: int, size: int, targets: int) -> bool:
+    """Variables that need each other both ways are set in sets of experiments of which none holds another.
+
+    Each is then set twice or has an experiment to itself. And by the LYM inequality, the sum of the convex
+    1 / C(experiments, size of the set) is at most 1.
+    """
+    if experiments < min(size, 2 * size / targets):
+        return False
+    mean = min(experiments * targets / size, experiments // 2, 10)  # sets of ten are already countless
+    low = int(mean)
+    share = (1 + low - mean) / math.comb(experiments, low) + (mean - low) / math.comb(experiments, low + 1)
+    return size * share <= 1 + 1e-12
+
+
+def _antichains(pairs: Bools, limits: Limits, least: int) -> Iterator[list[Experiment]]:
+    """Where all can be measured: each cause gets its own set of equally many experiments, the emptiest first."""
+    causes = np.flatnonzero(pairs.any(axis=1))
+    for number in range(least, len(causes) if limits.measured >= len(pairs) else 0):
+        weight = next((w for w in range(1, number // 2 + 1) if math.comb(number, w) >= len(causes)), None)
+        if weight is None or weight * len(causes) > number * limits.targets:
+            continue
+        subsets = np.array([*islice(combinations(range(number), weight), 20_000)])
+        free, targets = np.ones(len(subsets), bool), np.zeros((number, len(pairs)), bool)
+        for cause in causes:
+            choice = np.where(free, (targets.sum(axis=1) ** 2)[subsets].sum(axis=1), np.inf).argmin()
+            free[choice], targets[subsets[choice], cause] = False, True
+        if targets.sum(axis=1).max() <= limits.targets:
+            yield [Experiment(row, ~row) for row in targets]
+            return
+
+
+def _greedy(pairs: Bools, limits: Limits) -> list[Experiment]:
+    plan, left = [], pairs.copy()
+    while left.any():
+        plan.append(_best_experiment(left.astype(float), limits))
+        left &= ~plan[-1].pairs
+    return plan
+
+
+def _best_experiment(worth: Floats, limits: Limits) -> Experiment:
+    """Add targets one by one, each time the one that leaves most worth within reach of the best outcomes."""
+    size = len(worth)
+    chosen, most = Experiment(np.zeros(size, bool), np.zeros(size, bool)), 0.0
+    for targets in range(1, limits.targets + 1):
+        gains = (chosen.intervened @ worth + worth) * ~(chosen.intervened | np.eye(size, dtype=bool))
+        room = limits.measured - targets
+        totals = np.sort(gains, axis=1)[:, -room:].sum(axis=1) * ~chosen.intervened
+        if totals[cause := totals.argmax()] <= most:
+            break
+        observed = np.zeros(size, bool)
+        observed[np.argsort(-gains[cause], kind="stable")[:room]] = True
+        chosen = Experiment(chosen.intervened | (np.arange(size) == cause), observed & (gains[cause] > 0))
+        most = totals[cause]
+    return chosen
+
+
+def _reworked(plan: list[Experiment], pairs: Bools, limits: Limits, least: int, deadline: Deadline) -> list[Experiment]:
+    """Drop an experiment and choose the others afresh in turn, while the pairs that stay uncovered gain weight."""
+    rng, weight, trial = np.random.default_rng(0), pairs.astype(float), plan.copy()
+    covers = np.sum([experiment.pairs for experiment in trial], axis=0)
+    for _ in range(min(REWORK, REWORK * 2000 // (len(pairs) ** 2 * limits.targets))):
+        if not (pairs & (covers == 0)).any():
+            plan = trial.copy()
+            covers -= trial.pop().pairs
+        if len(plan) == least or deadline.passed:
+            break
+        turn = rng.integers(len(trial))
+        covers -= trial[turn].pairs
+        fresh = _best_experiment(weight * (covers == 0), limits)
+        trial[turn] = max(fresh, trial[turn], key=lambda experiment: weight[experiment.pairs & (covers == 0)].sum())
+        covers += trial[turn].pairs
+        weight += pairs & (covers == 0)
+    return plan
+
+
+def _solved(pairs: Bools, limits: Limits, number: int, deadline: Deadline) -> tuple[bool | None, list[Experiment]]:
+    """Whether so many experiments suffice, or None where the budget ran out, and the plan if they do."""
+    from pysat.solvers import Solver
+
+    size, needed = len(pairs), np.argwhere(pairs).tolist()
+    roles = np.arange(1, 2 * number * size + 1).reshape(2, number, size)
+    covering = (roles.size + 1 + np.arange(number * len(needed)).reshape(number, -1)).tolist()
+    with Solver(name="minicard") as solver:
+        for sets, observes, covers in zip(*roles.tolist(), covering, strict=True):
+            solver.append_formula([-a, -b] for a, b in zip(sets, observes, strict=True))
+            solver.add_atmost(sets, limits.targets)
+            solver.add_atmost(sets + observes, limits.measured)
+            for (cause, effect), covered in zip(needed, covers, strict=True):
+                solver.append_formula([[-covered, sets[cause]], [-covered, observes[effect]]])
+        # The experiments are interchangeable, so the k-th pair may as well be covered by one of the first k.
+        solver.append_formula(list(choices[: place + 1]) for place, choices in enumerate(zip(*covering, strict=True)))
+        answer = None
+        for _ in range(CONFLICTS // CONFLICTS_AT_ONCE):
+            if answer is None and not deadline.passed:
+                solver.conf_budget(CONFLICTS_AT_ONCE)
+                answer = solver.solve_limited(expect_interrupt=True)
+        chosen = np.array(solver.get_model())[roles - 1] > 0 if answer else ()
+    return answer, [Experiment(*parts) for parts in zip(*chosen, strict=True)]
+
+
+def _trimmed(plan: list[Experiment], pairs: Bools) -> list[Experiment]:
+    """The most useful experiment first, and each without the variables that add no pair to those before it."""
+    trimmed, left = [], pairs.copy()
+    queue = [(-pairs.size, place) for place in range(len(plan))]  # what an experiment adds can only fall
+    while left.any():
+        promised, place = heapq.heappop(queue)
+        new = plan[place].pairs & left
+        if (added := int(new.sum())) == -promised:
+            trimmed.append(Experiment(new.any(axis=1), new.any(axis=0)))
+            left &= ~new
+        else:
+            heapq.heappush(queue, (-added, place))
+    return trimmed

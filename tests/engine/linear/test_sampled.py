@@ -1,0 +1,182 @@
+"""`lininf` on rows and sample covariances."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalmerge
+from causalmerge.errors import InputError
+from tests.engine.linear.studies import (
+    chain_frame,
+    coefficients,
+    direct_rows,
+    model_of,
+    one_at_a_time,
+    random_designs,
+    random_model,
+    solve,
+    study_of,
+)
+
+
+def run(datasets, method="lininf", **spec):
+    """`datasets` holds pairs of a frame and its keys in the spec."""
+    frames = {f"d{number}": frame for number, (frame, _) in enumerate(datasets)}
+    entries = [{"name": name, **keys} for name, (_, keys) in zip(frames, datasets, strict=True)]
+    return causalmerge.run("lininf", frames, {"datasets": entries, "lininf": {"method": method}, "jobs": 1, **spec})
+
+
+def covers(interval, truth):
+    return interval[0] <= truth <= interval[1]
+
+
+def total_effect(result, source, target):
+    return next(row for row in result.findings.total_effects if (row.source, row.target) == (source, target))
+
+
+def test_a_direct_regression_has_the_textbook_interval():
+    from scipy import stats
+
+    frame = chain_frame(rng := np.random.default_rng(0), 40, x=rng.normal(size=40))[["x", "y"]]
+    line = stats.linregress(frame.x, frame.y)
+    half = stats.t.ppf(0.975, 38) * line.stderr
+    row = direct_rows(run([(frame, {"intervened": ["x"]})], "ehs"))["x", "y"]
+    assert row.interval == pytest.approx((line.slope - half, line.slope + half), abs=1e-3)
+
+
+def test_intervals_cover_95_in_100_on_a_cyclic_confounded_model():
+    rng, hits = np.random.default_rng(0), {"direct": [], "errors": []}
+    model = model_of(3, {(0, 1): 0.7, (1, 2): -0.6, (2, 0): 0.5, (1, 0): 0.4}, [(0, 2)])
+    for _ in range(150):
+        result = solve(study_of(model, one_at_a_time(3), 2000, rng), "ehs")
+        index = result.variables.index
+        for (a, b), row in direct_rows(result).items():
+            if truth := model.effects[index(a), index(b)]:
+                hits["direct"].append(covers(row.interval, truth))
+        hits["errors"] += [
+            covers(found.interval, truth)
+            for found in result.findings.error_covariances
+            if (truth := model.noise[index(found.x), index(found.y)])
+        ]
+    assert len(hits["direct"]) == 600
+    assert 0.92 < np.mean(hits["direct"]) < 0.98
+    assert len(hits["errors"]) > 500
+    assert np.mean(hits["errors"]) > 0.93
+
+
+def test_noise_identifies_nothing_that_exact_data_leave_open():
+    valued = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        model, designs = random_model(rng, 6), random_designs(rng, 6, 5)
+        exact, noisy = (coefficients(solve(study_of(model, designs, rows, rng), "ehs")) for rows in (np.inf, 10_000))
+        assert np.isnan(noisy[np.isnan(exact)]).all()
+        valued += np.count_nonzero(np.nan_to_num(noisy))
+    assert valued > 10
+
+
+def test_the_default_is_calibrated_on_random_models():
+    hits, right, wrong = [], 0, 0
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        model = random_model(rng, 5)
+        result = solve(study_of(model, random_designs(rng, 5, 5), 10_000, rng))
+        index, absent = result.variables.index, (coefficients(result) == 0) & ~np.eye(5, dtype=bool)
+        right, wrong = right + np.sum(absent & (model.effects == 0)), wrong + np.count_nonzero(model.effects[absent])
+        rows = [row for row in direct_rows(result).values() if row.interval]
+        hits += [covers(row.interval, model.effects[index(row.source), index(row.target)]) for row in rows]
+    assert right > 150
+    assert wrong <= 0.01 * right
+    assert len(hits) > 20
+    assert np.mean(hits) >= 0.9
+
+
+def test_a_weak_instrument_gives_no_value():
+    model = model_of(3, {(0, 1): 0.04, (1, 2): 0.8}, [(1, 2)])
+    for seed in range(5):
+        rows = direct_rows(solve(study_of(model, ["ioo"], 2000, np.random.default_rng(seed))))
+        assert rows["v001", "v002"].coefficient is None
+
+
+def test_held_targets_count_through_their_mean_shifts():
+    rng = np.random.default_rng(0)
+    baseline = chain_frame(rng, 3000) + 1e6
+    knockouts = [(chain_frame(rng, 1000, **{name: -2.0}) + 1e6, {"intervened": [name]}) for name in "xy"]
+    rows = direct_rows(run([(baseline, {}), *knockouts]))
+    assert covers(rows["x", "y"].interval, 0.8)
+    assert covers(rows["y", "z"].interval, -0.5)
+    assert ("x", "z") not in rows
+    alone = run(knockouts[:1] + [(baseline[["y", "z"]], {})])
+    assert any("No effect could be measured in d0" in warning for warning in alone.warnings)
+
+
+def test_intervals_from_mean_shifts_cover():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(60):
+        result = run([(chain_frame(rng, 200), {}), (chain_frame(rng, 50, x=2.5), {"intervened": ["x"]})], "ehs")
+        hits += [covers(total_effect(result, "x", name).interval, truth) for name, truth in (("y", 0.8), ("z", -0.4))]
+    assert 0.89 < np.mean(hits) < 1
+
+
+def test_baselines_that_disagree_widen_a_mean_shift():
+    rng = np.random.default_rng(0)
+    sites = [(chain_frame(rng, 4000, offset=offset), {}) for offset in (0.3, -0.3, 0.1)]
+    result = run([*sites, (chain_frame(rng, 4000, x=3.0, offset=-0.1), {"intervened": ["x"]})], "ehs")
+    assert covers(total_effect(result, "x", "y").interval, 0.8)
+
+
+def test_a_shifted_variable_sizes_its_effects_and_keeps_its_causes():
+    rng = np.random.default_rng(0)
+    result = run([(chain_frame(rng, 3000), {}), (chain_frame(rng, 3000, offset=2), {"shifted": ["y"]})])
+    assert covers(total_effect(result, "y", "z").interval, -0.5)
+    assert direct_rows(result)["x", "y"].status == "unknown"
+
+
+def test_a_changed_mechanism_is_not_taken_for_the_usual_one():
+    rng = np.random.default_rng(0)
+    usual, changed = (chain_frame(rng, 3000, x=rng.normal(size=3000)) for _ in range(2))
+    changed.z = 0.9 * changed.y + rng.normal(size=3000)
+    result = run([(usual, {"intervened": ["x"]}), (changed, {"intervened": ["x"], "shifted": ["z"]})])
+    assert covers(direct_rows(result)["y", "z"].interval, -0.5)
+    assert not any("poorly" in warning for warning in result.warnings)
+
+
+def test_missing_cells_cost_only_their_own_column():
+    from scipy import stats
+
+    rng = np.random.default_rng(0)
+    frame = chain_frame(rng, 900, x=rng.uniform(-3, 3, 900))
+    frame.loc[frame.x > 0, "y"] = frame.loc[frame.x <= 0, "z"] = np.nan  # no row is complete
+    frame.loc[::9, "x"] = np.nan
+    result = run([(frame, {"intervened": ["x"]})], "ehs")
+    for name in "yz":
+        line = stats.linregress(*frame[["x", name]].dropna().to_numpy().T)
+        found = total_effect(result, "x", name)
+        assert found.effect == pytest.approx(line.slope)
+        assert found.interval[1] - found.effect == pytest.approx(1.966 * line.stderr, rel=0.02)
+
+
+def test_targets_that_move_together_are_not_told_apart():
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=500)
+    frame = pd.DataFrame({"a": dose, "b": 2 * dose, "y": dose + rng.normal(size=500)})
+    together, apart = ((rows, {"intervened": ["a", "b"]}) for rows in (frame, frame.assign(b=0.0, y=frame.a * 0.4)))
+    apart[0]["y"] += rng.normal(size=500)
+    assert np.isnan(coefficients(run([together], "ehs"))[:2, 2]).all()
+    assert covers(direct_rows(run([together, apart], "ehs"))["b", "y"].interval, 0.3)
+
+
+@pytest.mark.parametrize(("levels", "step"), [([0, 1], 1), ([0, 10], 10), (["control", "treated"], 1)])
+def test_a_treatment_with_two_arms_is_a_dose(levels, step):
+    rng = np.random.default_rng(0)
+    frame = chain_frame(rng, 2000, x=rng.integers(2, size=2000))
+    frame["x"] = np.array(levels)[frame.x]
+    result = run([(frame, {"intervened": ["x"]})], "ehs")
+    assert total_effect(result, "x", "y").effect * step == pytest.approx(0.8, abs=0.15)
+    assert any("from control to treated" in warning for warning in result.warnings) == (levels[0] == "control")
+
+
+def test_categories_are_refused_by_name():
+    frame = chain_frame(rng := np.random.default_rng(0), 200).assign(site=rng.choice(list("abc"), 200))
+    with pytest.raises(InputError, match="these are discrete: site"):
+        run([(frame, {"intervened": ["site"]})])
