@@ -8,7 +8,6 @@ import numpy as np
 from causalmerge.arrays import Bools
 from causalmerge.engine.gies.rules import Parents, Rules, reached
 from causalmerge.evidence.scores.gaussian import LEAST_SPARE
-from causalmerge.evidence.scores.samples import rows_of
 from causalmerge.evidence.scores.sharing import Regimes, Sharing, tidy
 from causalmerge.graphs.cpdag import apply_meek, dag_of, directed, essential_graph
 from causalmerge.graphs.marked import TAIL, MarkedGraph
@@ -19,10 +18,10 @@ class Coverage:
     """Which datasets can show that one variable causes another."""
 
     def __init__(self, study: Study, regimes: Regimes) -> None:
-        self.regimes, self.rows = regimes, np.array([rows_of(dataset) for dataset in study.datasets])
-        self.measured, self.held = np.zeros((2, len(study.datasets), len(study.variables)), bool)
+        self.regimes, self.rows, self.measured = regimes, regimes.rows, regimes.measured.T
+        self.held = np.zeros_like(self.measured)
         for number, dataset in enumerate(study.datasets):
-            self.measured[number, dataset.measured] = self.held[number, list(dataset.held)] = True
+            self.held[number, list(dataset.held)] = True
 
     def evidence(self, parent: int, child: int, datasets: Bools) -> Sharing:
         """The child's blocks within these datasets, less those that are too small or in which the parent is still."""
@@ -45,13 +44,10 @@ class Coverage:
     def untested(self) -> Bools:
         """`[a, b]` says that no dataset could show an edge from a to b."""
         size = self.measured.shape[1]
-        free = np.zeros((len(self.regimes.sharings), len(self.rows)), bool)
-        for regime, sharing in enumerate(self.regimes.sharings):
-            free[regime, [number for block in sharing for group in block for number in group]] = True
         untested = np.zeros((size, size), bool)
         plain = self.measured.all(axis=1) & ~self.held.any(axis=1) & (self.rows > LEAST_SPARE + 1)
-        for child in np.flatnonzero(~(free @ plain)[self.regimes.of]).tolist():
-            datasets = free[self.regimes.of[child]] & self.measured[:, child]
+        for child in np.flatnonzero(~(self.regimes.free @ plain)).tolist():
+            datasets = self.regimes.free[child]
             sure = (self.measured & ~self.held)[datasets & (self.rows > LEAST_SPARE + 1)].any(axis=0)
             for parent in np.flatnonzero(~sure).tolist():
                 untested[parent, child] = not self.evidence(parent, child, datasets & self.measured[:, parent])

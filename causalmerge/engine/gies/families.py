@@ -26,6 +26,7 @@ class Families:
         self.tolerance = 1e-9 * score.rows  # smaller gains are rounding
         self.bonus = 1e3 * score.rows  # for a required pair: more than any edge can gain
         self._cache: list[dict[Parents, Family]] = [{} for _ in range(self.size)]
+        self._locals: dict[tuple[int, Parents, Parents], float] = {}
         self._cached = 0
         self.evaluations = 0
 
@@ -54,18 +55,21 @@ class Families:
         self._cached += len(additions) + len(parents) + 10
         return family
 
-    def accepts(self, dag: Sequence[Parents], changed: Mapping[int, Parents], sideways: bool = False) -> bool:
+    def accepts(self, dag: Sequence[Parents], changed: Mapping[int, Parents]) -> bool:
         """Whether a move that looks good edge by edge keeps to the knowledge and stands up as a whole."""
         if not self.rules.admit(dag, changed):
             return False
-        return self.score.complete or self.gain(dag, changed) > (-self.tolerance if sideways else self.tolerance)
+        return self.score.complete or self.gain(dag, changed) > self.tolerance
 
     def gain(self, dag: Sequence[Parents], changed: Mapping[int, Parents]) -> float:
         """What new parents would gain, on the rows that measure every family that changes."""
         differing = [(child, dag[child], new) for child, new in changed.items() if new != dag[child]]
-        within = {node for child, old, new in differing for node in (child, *old, *new)}
+        within = frozenset(node for child, old, new in differing for node in (child, *old, *new))
         return sum(self._local(child, new, within) - self._local(child, old, within) for child, old, new in differing)
 
-    def _local(self, child: int, parents: Parents, within: set[int]) -> float:
-        score = self.score.local(child, np.array([sorted(parents)], int), within).item()
-        return score + self.bonus * len(parents & self.rules.joined[child])
+    def _local(self, child: int, parents: Parents, within: Parents) -> float:
+        if (key := (child, parents, within)) not in self._locals:
+            self.evaluations += 1
+            score = self.score.local(child, np.array([sorted(parents)], int), within).item()
+            self._locals[key] = score + self.bonus * len(parents & self.rules.joined[child])
+        return self._locals[key]

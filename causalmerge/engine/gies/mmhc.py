@@ -6,7 +6,7 @@ from causalmerge.arrays import Bools
 from causalmerge.engine.adjacency import search_adjacencies
 from causalmerge.engine.deadline import Deadline
 from causalmerge.evidence.pooled import PooledTest
-from causalmerge.evidence.scores.samples import rows_of
+from causalmerge.evidence.scores.sharing import rows_of
 from causalmerge.study.model import Study
 
 FEWEST_ROWS = 20  # in some dataset of an experiment, or its tests would rule out nearly every edge

@@ -107,7 +107,9 @@ class OrderSearch:
         total += self._descend(rng.sample(sorted(touched), len(touched)))
         before = [self.earlier.get(node, parents) for node, parents in enumerate(self.parents)]
         changed = {node: self.parents[node] for node in self.earlier}
-        if total < -self.families.tolerance or not self.families.accepts(before, changed, sideways=True):
+        if total > -self.families.tolerance and not self.families.score.complete:
+            total = self.families.gain(before, changed)  # steps that were judged on different rows do not add up
+        if total < -self.families.tolerance:
             self.order = order
             self._renumber(0, len(order))
             for node in changed:

@@ -9,7 +9,8 @@ from scipy.sparse import csc_array
 
 from causalmerge.arrays import Floats, Ints
 from causalmerge.errors import InputError
-from causalmerge.evidence.scores.homogeneity import table_homogeneity
+from causalmerge.evidence.scores.homogeneity import TableHomogeneity
+from causalmerge.evidence.scores.penalty import Penalty, bic
 from causalmerge.evidence.scores.protocol import NEVER, Homogeneity
 from causalmerge.evidence.scores.sharing import Regimes, Sharing
 from causalmerge.study.model import Study
@@ -67,18 +68,18 @@ class DiscreteScore:
     def __init__(self, study: Study, cells: Cells, sharing: Sharing) -> None:
         settings = study.settings.gies
         self.cells, self.size, self.complete = cells, len(study.variables), cells.complete
-        self.penalty, self.prior = settings.penalty, settings.prior_rows if settings.score == "bdeu" else None
+        self.prior = settings.prior_rows if settings.score == "bdeu" else None
         self.rows = float(cells.efficiency[cells.dataset].sum())
-        self.regimes = Regimes.within(study, sharing)
+        self.regimes = Regimes(study, sharing)
         self.effort = 40 + len(cells.dataset) / 200
         self._layouts = [self._layout(own) for own in self.regimes.sharings]
-        bic = math.log(max(self.rows, 2)) / 2
-        if self.penalty is None:
-            self._per_edge = math.log(self.size)
-        else:
-            self._per_edge = 0 if self.prior is None else (self.penalty - 1) * bic
+        penalty = Penalty(settings.penalty, self.rows, self.size)
+        self._per_edge, self._per_parameter = float(penalty.edge(self.rows)), penalty.parameter
+        if self.prior is not None:  # BDeu has BIC's penalty built in, so only an excess is charged, by the edge
+            excess = penalty.parameter - bic(self.rows)
+            self._per_edge, self._per_parameter = math.log(self.size) if settings.penalty is None else excess, 0
         typical = (cells.levels.mean() - 1) ** 2 * cells.levels.mean()
-        self.edge_cost = max(self._per_edge, 0) + (self.penalty or 1) * bic * len(sharing) * typical
+        self.edge_cost = max(self._per_edge, 0) + penalty.parameter * len(sharing) * typical
 
     def _layout(self, sharing: Sharing) -> Layout:
         cells, block = self.cells, np.full(len(self.cells.efficiency), -1)
@@ -121,10 +122,13 @@ class DiscreteScore:
         present = self._present(child, base, strata.blocks)
         gains = fits - self._fit(child, base, strata.blocks, combinations) - self._per_edge
         gains -= self._price(child, present, larger - combinations)
-        gains *= self._scale(child, base, strata.blocks)
         gains[(larger == combinations).all(axis=0) | ~present.any(axis=0) | (larger.max(0) > MOST_STRATA / 1e3)] = -1
+        losses = self._removals(child, parents, strata, table, combinations)
+        if not self.complete:
+            scale = self.regimes.scale(child, parents, layout.efficiency[strata.blocks] @ base.sum(axis=1))
+            gains, losses = gains * scale, losses * scale[child]
         gains[[child, *parents]] = NEVER
-        return gains, self._removals(child, parents, strata, table, combinations)
+        return gains, losses
 
     def _joint(self, strata: Strata, count: int) -> Floats:
         """Counts by cell of the family and by level of every variable."""
@@ -142,7 +146,7 @@ class DiscreteScore:
             saved = self._price(child, present, combinations - fewer) + self._per_edge
             losses[position] = (self._fit(child, *merged, fewer) - fit + saved).item()
             digit *= int(self.cells.levels[parent])
-        return losses * self._scale(child, whole, strata.blocks)
+        return losses
 
     def _merged(self, strata: Strata, table: Floats, digit: int, parent: int) -> tuple[Floats, Ints]:
         """The table summed over one parent, and the blocks of its strata."""
@@ -170,15 +174,10 @@ class DiscreteScore:
         member = blocks == np.arange(len(self.regimes[child]))[:, None]
         return member @ counts.sum(axis=1) > 0
 
-    def _scale(self, child: int, counts: Floats, blocks: Ints) -> Floats | float:
-        layout = self._layouts[self.regimes.of[child]]
-        return 1 if self.complete else layout.rows.sum() / (layout.efficiency[blocks] @ counts.sum(axis=1)).clip(1)
-
     def _price(self, child: int, present: Floats, combinations: Floats) -> Floats:
-        """BIC's penalty for so many more combinations of the parents. By default each block pays by its own rows."""
+        """The penalty for so many more combinations of the parents."""
         layout = self._layouts[self.regimes.of[child]]
-        each = np.log(layout.rows.clip(2)) if self.penalty is None else self.penalty * math.log(self.rows)
-        return (self.prior is None) * (each / 2 * (layout.levels[:, child] - 1)) @ (present * combinations)
+        return self._per_parameter * (layout.levels[:, child] - 1) @ (present * combinations)
 
     def local(self, child: int, parents: Ints, within: Collection[int] = ()) -> Floats:
         return np.array([self._local(child, members, within) for members in parents.tolist()])
@@ -223,7 +222,7 @@ class DiscreteScore:
         strata = self._strata(np.zeros(len(cells.efficiency), int), child, parents)
         shape = len(cells.efficiency), len(strata.keys), cells.levels[child]
         counts = np.bincount(cells.dataset[strata.rows] * math.prod(shape[1:]) + strata.cell, None, math.prod(shape))
-        return table_homogeneity(counts.reshape(shape) * cells.efficiency[:, None, None])
+        return TableHomogeneity(counts.reshape(shape) * cells.efficiency[:, None, None])
 
 
 def _numbered(keys: Ints, span: int) -> tuple[Ints, Ints]:

@@ -1,13 +1,13 @@
 """The Gaussian BIC. On indicator columns it is the degenerate Gaussian score of Andrews, Ramsey and Cooper (2019)."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from causalmerge.arrays import Floats, Ints
-from causalmerge.evidence.scores.homogeneity import linear_homogeneity
+from causalmerge.evidence.scores.homogeneity import LinearHomogeneity
+from causalmerge.evidence.scores.penalty import Penalty
 from causalmerge.evidence.scores.protocol import NEVER, Homogeneity
 from causalmerge.evidence.scores.samples import Columns, Sample, Stack
 from causalmerge.evidence.scores.scatter import (
@@ -17,6 +17,7 @@ from causalmerge.evidence.scores.scatter import (
     Counts,
     Family,
     GappedScatter,
+    Gaps,
     Totals,
 )
 from causalmerge.evidence.scores.sharing import Regimes, Sharing
@@ -30,22 +31,19 @@ class GaussianScore:
     def __init__(self, study: Study, columns: Columns, samples: Sequence[Sample], sharing: Sharing) -> None:
         self.columns, self.stack = columns, Stack(samples, sharing)
         self.size, self.rows = len(study.variables), float(self.stack.root @ self.stack.root)
-        self.complete, self.penalty = self.stack.complete, study.settings.gies.penalty
-        self.regimes = Regimes.within(study, sharing)
+        self.complete = self.stack.complete
+        self.penalty = Penalty(study.settings.gies.penalty, self.rows, self.size, self.rows / len(sharing))
+        self.regimes = Regimes(study, sharing)
         self.effort = len(sharing) + (0 if self.complete else len(self.stack.root) / 200)
         self._classes = columns.by_width()
         classes = [members for _, members in self._classes]
         if self.complete:
             self._source = partial(CompleteScatter, Totals(self.stack, sharing), classes=classes)
         else:
-            self._source = partial(GappedScatter, self.stack, classes=classes)
+            self._source = partial(GappedScatter, Gaps(self.stack, classes))
         self._scatters: dict[int, CompleteScatter | GappedScatter] = {}
         self._terms: dict[tuple, tuple[Floats, Floats]] = {}
-        sizes = [sum(samples[n].root @ samples[n].root for group in block for n in group) for block in sharing]
-        if self.penalty is None:
-            self.edge_cost = sum(math.log(max(rows, 1)) / 2 for rows in sizes) + math.log(self.size)
-        else:
-            self.edge_cost = self.penalty * len(sizes) * math.log(max(self.rows, 2)) / 2
+        self.edge_cost = float(self.penalty.edge(self.rows)) + self.penalty.parameter * len(sharing)
 
     def _scatter(self, child: int) -> CompleteScatter | GappedScatter | None:
         regime = self.regimes.of[child]
@@ -60,12 +58,18 @@ class GaussianScore:
         given = self.columns.of(parents)
         family, besides = scatter.beside(given + self.columns.lists[child])
         whitener = np.linalg.inv(np.linalg.cholesky(family.scatter))
-        gains = np.empty(self.size)
+        gains, rows = np.empty(self.size), np.empty(self.size)
         for (variables, _), beside in zip(self._classes, besides, strict=True):
             inverse = whitener if beside.family is family else np.linalg.inv(np.linalg.cholesky(beside.family.scatter))
             gains[variables] = self._additions(child, len(parents), len(given), inverse, beside)
+            if not self.complete:
+                rows[variables] = beside.family.counts.rows.sum(axis=0)
+        losses = self._removals(child, parents, whitener, family) if parents else gains[:0]
+        if not self.complete:
+            scale = self.regimes.scale(child, parents, rows)
+            gains, losses = gains * scale, losses * scale[child]
         gains[[child, *parents]] = NEVER
-        return gains, self._removals(child, parents, whitener, family) if parents else gains[:0]
+        return gains, losses
 
     def _additions(self, child: int, count: int, given: int, whitener: Floats, beside: Beside) -> Floats:
         """The gain is half the rows times the log of how far the child shrinks a candidate's residual scatter."""
@@ -111,25 +115,17 @@ class GaussianScore:
         usable = counts.spare >= others + added + wide + LEAST_SPARE - 1
         costs = self._price(counts, usable, count + 1, others + added, wide)
         costs = costs - self._price(counts, usable, count, others, wide)
-        weights = counts.rows * usable / 2
-        if not self.complete:
-            scale = self._scatters[self.regimes.of[child]].rows / (2 * weights.sum(axis=0)).clip(1)
-            weights, costs = weights * scale, costs * scale
         informed = (usable * added * wide).any(axis=0)
-        return weights, np.where(informed, costs, self.edge_cost)
+        return counts.rows * usable / 2, np.where(informed, costs, self.edge_cost)
 
     def _price(self, counts: Counts, usable: np.ndarray, count: int, given: Floats, wide: Floats) -> Floats:
-        """The penalty of `count` parents that have `given` columns in all.
-
-        By default each block pays its own BIC, and each edge pays ln(variables) as in the extended BIC of Foygel and
-        Drton (2010). Both are raised where rows are few.
-        """
-        if self.penalty is not None:
-            return self.penalty * math.log(self.rows) / 2 * (usable * given * wide).sum(axis=0)
+        """The penalty of `count` parents that have `given` columns in all. The default rises where rows are few."""
+        if self.penalty.multiplier is not None:
+            return self.penalty.parameter * (usable * given * wide).sum(axis=0)
         rows, spare = counts.rows * usable, counts.spare * usable
-        parameters = _inflated(rows, spare, given * usable, wide * usable)
-        edges = _inflated(rows.sum(axis=0), spare.sum(axis=0), count, 1)
-        return (np.log(rows.clip(1)) / 2 * parameters).sum(axis=0) + math.log(self.size) * edges
+        parameters = _inflated(rows, spare, given * usable, wide * usable).sum(axis=0)
+        rows, spare = rows.sum(axis=0), spare.sum(axis=0)
+        return self.penalty.parameter * parameters + self.penalty.edge(rows) * _inflated(rows, spare, count, 1)
 
     def local(self, child: int, parents: Ints, within: Collection[int] = ()) -> Floats:
         count, scores = parents.shape[1], np.full(len(parents), -self.edge_cost * parents.shape[1])
@@ -185,8 +181,8 @@ class GaussianScore:
         return effects
 
     def homogeneity(self, child: int, parents: Sequence[int]) -> Homogeneity:
-        given = self.columns.of(parents)
-        return linear_homogeneity(self.stack, given + self.columns.lists[child], len(given))
+        given, discrete = self.columns.of(parents), self.columns.levels[child] is not None
+        return LinearHomogeneity(self.stack, given + self.columns.lists[child], len(given), discrete)
 
 
 def _explained(scatter: Floats, given: int) -> Floats:
@@ -221,4 +217,5 @@ def _log_ratio(larger: Floats, smaller: Floats, scale: Floats) -> Floats:
     if larger.shape[2] == 1:
         floor = scale * (RIDGE / 2)
         return np.log(np.maximum(larger, floor) / np.maximum(smaller, floor))[..., 0, 0]
-    return np.linalg.slogdet(larger)[1] - np.linalg.slogdet(smaller)[1]
+    with np.errstate(invalid="ignore"):  # a member of the family has no residual, and its gain is never read
+        return np.linalg.slogdet(larger)[1] - np.linalg.slogdet(smaller)[1]

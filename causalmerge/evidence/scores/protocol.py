@@ -1,6 +1,6 @@
 """What a search may ask of a score."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from causalmerge.arrays import Floats, Ints
@@ -8,9 +8,18 @@ from causalmerge.evidence.scores.sharing import Regimes
 
 NEVER = -1e30
 
-Homogeneity = Callable[[list[int]], tuple[Floats, Floats]]
-"""Given reference datasets: how far each dataset's intercept is from that of the first of them, and how far its other
-parameters are from theirs. Both are in standard deviations, and 0 where nothing can be said."""
+
+class Homogeneity(Protocol):
+    """How far datasets disagree on one mechanism, in standard deviations, and 0 where nothing can be said."""
+
+    def against(self, reference: list[int]) -> tuple[Floats, Floats]:
+        """For each dataset: its intercept against that of the first reference, and its other parameters against all."""
+
+    def offsets_among(self, datasets: Sequence[int]) -> float:
+        """The intercepts of all these at once, which shows differences too small to see in any one."""
+
+    def rest_among(self, datasets: Sequence[int]) -> float:
+        """Likewise for the other parameters."""
 
 
 class Score(Protocol):
@@ -26,8 +35,8 @@ class Score(Protocol):
     def changes(self, child: int, parents: Sequence[int]) -> tuple[Floats, Floats]:
         """The change from adding each variable of the study to the parents, and from removing each parent.
 
-        Each compares two parent sets on the rows that measure both, and is scaled up to all the child's rows. An
-        addition that cannot be judged is not positive.
+        Each compares two parent sets on the rows that measure both, and is scaled up to make good missing
+        cells. An addition that cannot be judged is not positive.
         """
 
     def local(self, child: int, parents: Ints, within: Collection[int] = ()) -> Floats:

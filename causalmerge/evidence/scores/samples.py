@@ -8,18 +8,12 @@ import numpy as np
 
 from causalmerge.arrays import Floats, Ints
 from causalmerge.evidence.moments import normal_scores
-from causalmerge.evidence.scores.sharing import Sharing
+from causalmerge.evidence.scores.sharing import Sharing, rows_of
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 
-EXACT_ROWS = 1e8  # stands for infinitely many: enough to show any effect, few enough that rounding shows none
 FEWEST_TO_RANK = 30
 TALL = 10  # a complete table with this many rows to a column is replaced by a square root of its scatter
-
-
-def rows_of(dataset: Dataset) -> float:
-    assert isinstance(dataset.source, Table | Moments)
-    return min(dataset.source.rows, EXACT_ROWS) * dataset.efficiency
 
 
 class Columns:

@@ -3,12 +3,12 @@
 Every diagonal carries a slight ridge, so that a constant or collinear column explains nothing new and breaks nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from causalmerge.arrays import Floats, Ints
+from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.evidence.scores.samples import Stack
 from causalmerge.evidence.scores.sharing import Block, Sharing
 
@@ -125,7 +125,6 @@ class CompleteScatter:
         self.totals, self.classes = totals, classes
         self.pools = [totals.pool(block) for block in sharing]
         self.counts = Counts(np.array([[p.rows] for p in self.pools]), np.array([[p.spare] for p in self.pools]))
-        self.rows = self.counts.rows.sum()
         self.varying = np.array([[pool.varying for pool in self.pools]]).swapaxes(0, 1)
         self._own = [np.array([pool.own(columns) for pool in self.pools]) for columns in classes]
         self._widths = [self.varying[:, 0, columns].sum(axis=2) for columns in classes]
@@ -153,53 +152,65 @@ class CompleteScatter:
         return Family(self.counts, scatter, self.varying[:, 0, columns])
 
 
+class Gaps:
+    """What the regimes of a study with missing cells have in common: for each class of candidates, their columns."""
+
+    def __init__(self, stack: Stack, classes: Sequence[Ints]) -> None:
+        self.stack = stack
+        self.seen = [stack.seen[columns[:, 0]].astype(float) for columns in classes]
+        self.values = [stack.values if len(classes) == 1 else stack.values[columns.ravel()] for columns in classes]
+
+
 class GappedScatter:
     """Each family is summed over the rows that measure it, and so is each candidate beside it."""
 
-    def __init__(self, stack: Stack, sharing: Sharing, classes: Sequence[Ints]) -> None:
-        self.stack, self.classes = stack, classes
-        self.blocks = [[stack.rows(group) for group in block] for block in sharing]
-        self.rows = sum(stack.root[rows] @ stack.root[rows] for block in self.blocks for rows in block)
+    def __init__(self, gaps: Gaps, sharing: Sharing) -> None:
+        self.gaps, self.stack = gaps, gaps.stack
+        self.starts = np.cumsum([0, *map(len, sharing[:-1])])
+        self.groups: list[tuple[slice, Bools]] = []  # a stretch of the stack, and which of its rows belong
+        for rows in (self.stack.rows(group) for block in sharing for group in block):
+            self.groups.append((slice(rows[0], rows[-1] + 1), np.bincount(rows - rows[0]) > 0))
 
-    def _measuring(self, columns: list[int], within: list[int]) -> list[list[tuple[Ints, Floats]]]:
-        """For each group of each block, the rows that measure all this, and on them a constant and the columns."""
-        kept = self.stack.seen[columns + within].all(axis=0)
+    def _terms(self, columns: list[int], within: list[int]) -> Iterator[tuple[slice, Floats, Bools]]:
+        """For each group a constant and the columns, zeroed but for the rows that measure all this, and those rows."""
+        measured = self.stack.seen[columns + within].all(axis=0)
         terms = np.vstack([self.stack.root, self.stack.values[columns]])
-        return [[(rows, terms[:, rows]) for rows in (g[kept[g]] for g in block)] for block in self.blocks]
+        for rows, belongs in self.groups:
+            kept = measured[rows] & belongs
+            yield rows, terms[:, rows] * kept, kept
 
     def families(self, columns: Ints, within: list[int]) -> Family:
-        cases = (self._measuring(case, within) for case in columns.tolist())
-        return _centred([[np.array([terms @ terms.T for _, terms in group]) for group in zip(*block, strict=True)]
-                         for block in zip(*cases, strict=True)])  # fmt: skip
+        raw = [[terms @ terms.T for _, terms, _ in self._terms(case, within)] for case in columns.tolist()]
+        return _centred(np.array(raw).swapaxes(0, 1), self.starts)
 
     def beside(self, columns: list[int]) -> tuple[Family, list[Beside]]:
-        blocks, size = self._measuring(columns, []), len(columns)
-        alone = _centred([[(terms @ terms.T)[None] for _, terms in block] for block in blocks])
+        groups, size = list(self._terms(columns, [])), len(columns)
+        alone = _centred(np.array([[terms @ terms.T] for _, terms, _ in groups]), self.starts)
         besides = []
-        for candidates in self.classes:
-            counts, scatter, varying = _centred([[self._joint(*g, candidates) for g in block] for block in blocks])
+        for seen, values in zip(self.gaps.seen, self.gaps.values, strict=True):
+            counts, scatter, varying = _centred(_joint(groups, seen, values), self.starts)
             family = Family(counts, scatter[..., :size, :size], varying[..., :size])
             own, widths = scatter[..., size:, size:], varying[..., size:].sum(axis=2)
             besides.append(Beside(family, scatter[..., :size, size:], own, widths))
         return alone, besides
 
-    def _joint(self, rows: Ints, terms: Floats, candidates: Ints) -> Floats:
-        """Raw products of the terms and each candidate's columns, over the rows that measure the candidate."""
-        size, (count, width) = len(terms), candidates.shape
-        values = self.stack.values[candidates.ravel()][:, rows].reshape(count, width, len(rows))
-        upper, joint = np.triu_indices(size), np.empty((count, size + width, size + width))
-        core = self.stack.seen[candidates[:, 0]][:, rows].astype(float) @ (terms[upper[0]] * terms[upper[1]]).T
-        joint[:, upper[0], upper[1]] = joint[:, upper[1], upper[0]] = core
-        joint[:, size:, :size] = (values.reshape(count * width, -1) @ terms.T).reshape(count, width, size)
-        joint[:, :size, size:] = joint[:, size:, :size].swapaxes(1, 2)
-        joint[:, size:, size:] = np.einsum("mar,mbr->mab", values, values)
-        return joint
+
+def _joint(groups: Sequence[tuple[slice, Floats, Bools]], seen: Floats, values: Floats) -> Floats:
+    """By group, raw products of the terms and each candidate's columns, over the rows that measure the candidate."""
+    size, count, width = len(groups[0][1]), len(seen), len(values) // len(seen)
+    (first, second), joint = np.triu_indices(size), np.empty((len(groups), count, size + width, size + width))
+    core = [seen[:, rows] @ (terms[first] * terms[second]).T for rows, terms, _ in groups]
+    joint[..., first, second] = joint[..., second, first] = core
+    for products, (rows, terms, kept) in zip(joint, groups, strict=True):
+        products[:, size:, :size] = (values[:, rows] @ terms.T).reshape(count, width, size)
+        own = values[:, rows].reshape(count, width, -1)
+        products[:, size:, size:] = (own * kept) @ own.swapaxes(1, 2)
+    joint[..., :size, size:] = joint[..., size:, :size].swapaxes(2, 3)
+    return joint
 
 
-def _centred(blocks: Sequence[Sequence[Floats]]) -> Family:
+def _centred(raw: Floats, starts: Ints) -> Family:
     """Sum the raw products of each block's groups, each about its own mean. The first term is the constant."""
-    starts = np.cumsum([0, *(len(block) for block in blocks[:-1])])
-    raw = np.array([products for block in blocks for products in block])
     rows, sums, squares = raw[..., 0, 0], raw[..., 0, 1:], raw[..., 1:, 1:]
     about = squares - sums[..., None] * (sums / rows.clip(1e-300)[..., None])[..., None, :]
     scatter, diagonal = np.add.reduceat(about, starts), np.arange(sums.shape[-1])

@@ -1,10 +1,14 @@
 """Which datasets share which parameters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.sources import Moments
+from causalmerge.study.sources import Moments, Table
+
+EXACT_ROWS = 1e8  # stands for infinitely many: enough to show any effect, few enough that rounding shows none
 
 Group = tuple[int, ...]
 """Datasets with one intercept."""
@@ -23,6 +27,11 @@ def fixed_sharing(study: Study, parameters: str) -> Sharing:
     return tidy([[*([number] for number in alone), set(everything) - set(alone)]])
 
 
+def rows_of(dataset: Dataset) -> float:
+    assert isinstance(dataset.source, Table | Moments)
+    return min(dataset.source.rows, EXACT_ROWS) * dataset.efficiency
+
+
 def lacks_mean(dataset: Dataset) -> bool:
     return isinstance(dataset.source, Moments) and dataset.source.mean is None
 
@@ -33,29 +42,42 @@ def tidy(blocks: Iterable[Iterable[Iterable[int]]]) -> Sharing:
     return tuple(sorted(filter(None, ordered)))
 
 
-@dataclass(frozen=True)
 class Regimes:
     """The sharing as each variable has it: without the datasets that set it, and apart in those that shift it."""
 
-    of: Sequence[int]  # by variable, a position in `sharings`
-    sharings: Sequence[Sharing]
-
-    @classmethod
-    def within(cls, study: Study, sharing: Sharing) -> "Regimes":
-        roles: list[tuple[list[int], list[int]]] = [([], []) for _ in study.variables]
+    def __init__(self, study: Study, sharing: Sharing) -> None:
+        self.rows: Floats = np.array([rows_of(dataset) for dataset in study.datasets])
+        self.measured, cut, shifted = np.zeros((3, len(study.variables), len(study.datasets)), bool)
         for number, dataset in enumerate(study.datasets):
-            for variable in dataset.intervened:
-                roles[variable][0].append(number)
-            for variable in dataset.shifted - dataset.intervened:
-                roles[variable][1].append(number)
+            for role, variables in (
+                (self.measured, dataset.measured),
+                (cut, dataset.intervened),
+                (shifted, dataset.shifted),
+            ):
+                role[list(variables), number] = True
+        self.free: Bools = self.measured & ~cut  # by variable, the datasets that show its mechanism
         numbers: dict[Sharing, int] = {}
         by_role: dict[tuple[Group, Group], int] = {}
-        for cut, shifted in ((tuple(cut), tuple(shifted)) for cut, shifted in roles):
-            if (cut, shifted) not in by_role:
-                rest = [[set(group).difference(cut, shifted) for group in block] for block in sharing]
-                own = tidy([*rest, *([[number]] for number in shifted)])
-                by_role[cut, shifted] = numbers.setdefault(own, len(numbers))
-        return cls([by_role[tuple(cut), tuple(shifted)] for cut, shifted in roles], list(numbers))
+        self.of: list[int] = []  # by variable, a position in `sharings`
+        for role in zip(map(_members, cut), map(_members, shifted & ~cut), strict=True):
+            if role not in by_role:
+                rest = [[set(group).difference(*role) for group in block] for block in sharing]
+                by_role[role] = numbers.setdefault(tidy([*rest, *([[number]] for number in role[1])]), len(numbers))
+            self.of.append(by_role[role])
+        self.sharings = list(numbers)
 
     def __getitem__(self, variable: int) -> Sharing:
         return self.sharings[self.of[variable]]
+
+    def scale(self, child: int, parents: Sequence[int], used: Floats) -> Floats:
+        """For each variable beside a family, the factor from the rows `used` to all rows of the same datasets.
+
+        It keeps missing cells from making a cause look weaker than its proxies. A dataset that lacks a variable
+        altogether may differ from the others, so nothing is assumed of it.
+        """
+        datasets = self.free[child] & self.measured[list(parents)].all(axis=0)
+        return (self.measured @ (self.rows * datasets) / used.clip(1)).clip(1)
+
+
+def _members(datasets: Bools) -> Group:
+    return tuple(datasets.nonzero()[0].tolist())

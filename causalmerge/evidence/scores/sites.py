@@ -2,17 +2,17 @@
 
 Sharing all gives the most power and lets the smallest experiment count, but a site with its own offsets or units then
 creates edges. So each dataset is tested against a reference, one mechanism of a fitted graph at a time. Those that
-agree form a block, and the others are sorted again among themselves.
+agree form a block, and the others are sorted again among themselves. Many small differences create edges too, so each
+block is then tested as a whole.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats
 from causalmerge.evidence.scores.protocol import Homogeneity, Score
-from causalmerge.evidence.scores.samples import rows_of
 from causalmerge.evidence.scores.sharing import Block, Sharing, lacks_mean, tidy
 from causalmerge.study.model import Study
 
@@ -34,13 +34,13 @@ def find_sharing(study: Study, score: Score, dag: Sequence[Collection[int]] | No
         taken = {number for group in block for number in group}
         blocks.append(block)
         left, lonely = [number for number in left if number not in taken], lonely + 1 if len(taken) == 1 else 0
-    return tidy(blocks)
+    return tidy(blocks if dag is None else (part for block in blocks for part in sites.parted(block)))
 
 
 class _Sites:
     def __init__(self, study: Study, score: Score, dag: Sequence[Collection[int]] | None) -> None:
         self.datasets, self.size, self.fitted = study.datasets, len(study.variables), dag is not None
-        self.rows = np.array([rows_of(dataset) for dataset in study.datasets])
+        self.rows = score.regimes.rows
         self.free = np.zeros((self.size, len(study.datasets)), bool)
         for number, dataset in enumerate(study.datasets):
             self.free[list(set(dataset.measured) - dataset.intervened - dataset.shifted), number] = True
@@ -78,12 +78,28 @@ class _Sites:
         apart = [number for number in members[1:] if offsets[number] or strays[number]]
         return (tuple(number for number in members if number not in apart), *((number,) for number in apart))
 
+    def parted(self, block: Block) -> list[Block]:
+        """The block, with intercepts or mechanisms of their own for all that can bear them if it fails as a whole."""
+        members = [number for group in block for number in group]
+        alone = self._failing(members, REFERENCE_ROWS, lambda test, datasets: test.rest_among(datasets))
+        common = [number for number in block[0] if number not in alone]
+        apart = self._failing(common, 2, lambda test, datasets: test.offsets_among(datasets))
+        others = (group for group in block[1:] if group[0] not in alone)
+        rest = (tuple(number for number in common if number not in apart), *others, *((n,) for n in apart))
+        return [rest, *(((number,),) for number in alone)]
+
+    def _failing(self, datasets: list[int], rows: int, ask: Callable[[Homogeneity, list[int]], float]) -> set[int]:
+        """The datasets with so many rows if together they fail a test of some mechanism, and otherwise none."""
+        large = np.array([number for number in datasets if self.rows[number] >= rows], int)
+        deviates = (ask(test, large[free[large]].tolist()) for test, free in zip(self.tests, self.free, strict=True))
+        return set(large.tolist()) if len(large) > 2 and max(deviates) > self.threshold else set()
+
     def _differences(self, tests: Sequence[Homogeneity], reference: list[int], strict: Bools) -> tuple[Bools, Bools]:
         """Who differs in intercepts, and who otherwise. Where `strict` one mechanism is enough, and elsewhere most."""
         deviates: Floats = np.zeros((2, *self.free.shape))
         for child, test in enumerate(tests):
             if usable := [number for number in reference if self.free[child, number]]:
-                deviates[:, child] = test(usable)
+                deviates[:, child] = test.against(usable)
                 deviates[0, child] *= usable[0] == reference[0]
         counts = ((deviates > self.threshold) & self.free).sum(axis=1)
         most = (2 * counts > self.free.sum(axis=0)) & (tests is not self.margins)
