@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from causalmerge import progress
-from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.arrays import Bools, Ints
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.skeleton import Skeleton, pair
 from causalmerge.evidence.pooled import IndependenceTest
@@ -20,6 +20,7 @@ from causalmerge.evidence.table import distinct
 MOST_SETS = 3500  # of one size at one node; all the sets of 14 neighbours fit
 TESTS_AT_ONCE = 1 << 17
 FIRST_ROUND, GROWTH = 2, 6
+LAST_ROUND = 3000  # tests so few that sparing some is not worth another round
 SMALL_BATCH = 1500  # tests that cost about as much as one more call
 
 
@@ -47,7 +48,8 @@ def search_adjacencies(
             skeleton.unfinished |= active
             break
         # Where not even the sets of possible causes can be listed, go on only while that removes edges.
-        active &= ~skeleton.unfinished | (skeleton.adjacent.sum(axis=1) < level.degrees)
+        stuck = np.flatnonzero(active & skeleton.unfinished)
+        active[stuck] = skeleton.adjacent[stuck].sum(axis=1) < level.degrees[stuck]
     return skeleton
 
 
@@ -60,8 +62,8 @@ def _test_marginally(skeleton: Skeleton, removable: Bools) -> None:
             x = np.arange(first, min(first + step, size))
             y = np.maximum(np.arange(first + 1, size)[:, None], x).T
             log_p = skeleton.ask(x, y, np.empty((len(x), 0), np.int64))
-            for a, b in np.argwhere(np.isnan(log_p) & (y != x[:, None]) & removable[block]).tolist():
-                skeleton.untestable[first + a, first + 1 + b] = ()
+            a, b = np.divmod(np.flatnonzero(np.isnan(log_p) & (y != x[:, None]) & removable[block]), y.shape[1])
+            skeleton.untestable |= dict.fromkeys(zip(x[a].tolist(), y[a, b].tolist(), strict=True), ())
             for matrix in (skeleton.log_p, skeleton.log_p.T):
                 np.fmax(matrix[block], log_p, out=matrix[block])
             advance(len(x))
@@ -73,11 +75,11 @@ class _Level:
 
     def __init__(self, skeleton: Skeleton, removable: Bools, size: int, exhaustive: bool, active: Bools) -> None:
         self._skeleton, self._size = skeleton, size
-        tails, heads = np.nonzero(~np.eye(len(skeleton), dtype=bool) if exhaustive else skeleton.adjacent)
-        order = np.lexsort((skeleton.log_p[tails, heads], tails))
-        self._tails, self._heads = tails[order], heads[order]
+        self._tails, self._heads = skeleton.arcs(np.flatnonzero(active), to_all=exhaustive)
+        self._highest = skeleton.log_p[self._tails, self._heads]
+        self._given = np.empty((len(self._tails), size), np.int64)  # the set that raised an arc's highest p-value
         self._open = removable[self._tails, self._heads]
-        self.degrees = np.bincount(tails, minlength=len(skeleton))
+        self.degrees = np.bincount(self._tails, minlength=len(skeleton))
         self._first_arcs = self.degrees.cumsum() - self.degrees
         self._choose_sets(active & (self.degrees > size), math.inf if exhaustive or size == 1 else MOST_SETS)
 
@@ -112,58 +114,46 @@ class _Level:
 
     def run(self, deadline: Deadline) -> bool:
         """Whether the level ended in time."""
-        low, high = 0, FIRST_ROUND
+        skeleton, low, high = self._skeleton, 0, FIRST_ROUND
+        at_once = TESTS_AT_ONCE if math.isinf(deadline.left) else SMALL_BATCH  # some tests take milliseconds
         with progress.task(f"Testing sets of {self._size}", int(self.counts.sum())) as advance:
-            while (counts := self.counts.clip(low, high) - low).any():
-                found = []
-                for nodes, arcs in self._batches(counts):
+            while (left := np.maximum(self.counts - low, 0)).any() and not skeleton.timed_out:
+                self._open &= skeleton.adjacent[self._tails, self._heads]
+                arcs = np.flatnonzero(self._open)
+                widths = np.bincount(self._tails[arcs], minlength=len(left))
+                if left @ widths <= LAST_ROUND:
+                    high = int(self.counts.max())
+                counts = np.minimum(left, high - low)
+                for nodes, columns in _batches(arcs, widths, counts, at_once):
                     if deadline.passed:
-                        self._skeleton.timed_out = True
+                        skeleton.timed_out = True
                         break
-                    found.append(self._test(nodes, arcs, low, counts[nodes]))
-                if found:
-                    self._remove(*map(np.concatenate, zip(*found, strict=True)))
-                if self._skeleton.timed_out:
-                    return False
+                    self._test(nodes, columns, low, counts[nodes])
+                fallen = arcs[self._highest[arcs] > skeleton.log_alpha]
+                a, b = self._tails[fallen], self._heads[fallen]
+                skeleton.adjacent[a, b] = skeleton.adjacent[b, a] = False
                 advance(int(counts.sum()))
                 low, high = high, min(high * GROWTH, high + max(TESTS_AT_ONCE // int(self.degrees.max()), 1))
-        return True
+        raised = np.flatnonzero(self._highest > skeleton.log_p[self._tails, self._heads])
+        skeleton.record(self._tails[raised], self._heads[raised], self._given[raised], self._highest[raised])
+        return not skeleton.timed_out
 
-    def _batches(self, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """Nodes with about equally many arcs left to test, and those arcs in columns padded with -1."""
-        self._open &= self._skeleton.adjacent[self._tails, self._heads]
-        arcs = np.flatnonzero(self._open)
-        widths = np.bincount(self._tails[arcs], minlength=len(counts))
-        firsts = widths.cumsum() - widths
-        nodes = np.flatnonzero(counts * widths)
-        nodes = nodes[np.argsort(-widths[nodes], kind="stable")]
-        while len(nodes):
-            width = widths[nodes[0]]
-            tests, padding = (counts[nodes] * width).cumsum(), (counts[nodes] * (width - widths[nodes])).cumsum()
-            end = max(np.count_nonzero((tests <= TESTS_AT_ONCE) & (padding <= SMALL_BATCH)), 1)
-            batch, nodes, place = nodes[:end], nodes[end:], np.arange(width)[:, None]
-            yield batch, np.where(place < widths[batch], arcs.take(firsts[batch] + place, mode="clip"), -1)
-
-    def _test(self, nodes: Ints, arcs: Ints, low: int, counts: Ints) -> tuple[Ints, Floats, Ints]:
-        """The arcs that `counts` more sets of their nodes separate, each with its highest p-value and that set."""
-        skeleton, starts = self._skeleton, counts.cumsum() - counts
+    def _test(self, nodes: Ints, arcs: Ints, low: int, counts: Ints) -> None:
+        """Try `counts` more sets of each node on its column of arcs."""
+        starts = counts.cumsum() - counts
         sets = self._sets[np.arange(counts.sum()) + (self._first_sets[nodes] + low - starts).repeat(counts)]
         given_arcs = sets.T + self._first_arcs[nodes].repeat(counts)
         x, given = nodes.repeat(counts), self._heads[given_arcs].T
-        partners = np.where(arcs < 0, nodes, self._heads[arcs])
-        y = partners.repeat(counts, axis=1).T
-        log_p = skeleton.ask(x, y, given)
+        y = np.where(arcs < 0, nodes, self._heads[arcs]).repeat(counts, axis=1).T
+        log_p = self._skeleton.ask(x, y, given)
         gaps = np.isnan(log_p)
         if np.count_nonzero(gaps) > (arcs < 0).sum(axis=0) @ counts + np.count_nonzero(self._open[given_arcs]):
             self._note_untestable(x, y, given, gaps & distinct(x, y, given))
         highest = np.fmax.reduceat(log_p.T, starts, axis=1)
-        weakest = np.fmax(skeleton.log_p[nodes, partners], highest)
-        skeleton.log_p[nodes, partners] = weakest
-        skeleton.log_p[partners, nodes] = np.fmax(skeleton.log_p[partners, nodes], weakest)
-        place, row = np.nonzero(
-            np.where(highest > skeleton.log_alpha, highest, np.nan).repeat(counts, axis=1) == log_p.T
-        )
-        return arcs[place, starts.searchsorted(row, "right") - 1], log_p[row, place], given[row]
+        raising = np.where(highest > self._highest[arcs], highest, np.nan).repeat(counts, axis=1) == log_p.T
+        place, row = np.divmod(np.flatnonzero(raising), len(x))
+        raised = arcs[place, starts.searchsorted(row, "right") - 1]
+        self._highest[raised], self._given[raised] = log_p[row, place], given[row]
 
     def _note_untestable(self, x: Ints, y: Ints, given: Ints, untestable: Bools) -> None:
         rows, places = np.nonzero(untestable)
@@ -171,13 +161,17 @@ class _Level:
         for row, place in zip(rows[first], places[first], strict=True):
             self._skeleton.untestable.setdefault(pair(int(x[row]), int(y[row, place])), tuple(given[row].tolist()))
 
-    def _remove(self, arcs: Ints, log_p: Floats, given: Ints) -> None:
-        """Of the sets that separate a pair, the one with the highest p-value comes last and stays."""
-        order = np.argsort(log_p, kind="stable")
-        a, b = self._tails[arcs[order]], self._heads[arcs[order]]
-        self._skeleton.adjacent[a, b] = self._skeleton.adjacent[b, a] = False
-        pairs = zip(np.minimum(a, b).tolist(), np.maximum(a, b).tolist(), strict=True)
-        self._skeleton.sets.update(zip(pairs, zip(*np.sort(given[order]).T.tolist(), strict=True), strict=True))
+
+def _batches(arcs: Ints, widths: Ints, counts: Ints, at_once: int) -> Iterator[tuple[Ints, Ints]]:
+    """Nodes with about equally many arcs left to test, and those arcs in columns padded with -1."""
+    firsts, nodes = widths.cumsum() - widths, np.flatnonzero(counts * widths)
+    nodes = nodes[np.argsort(-widths[nodes], kind="stable")]
+    while len(nodes):
+        width = widths[nodes[0]]
+        tests, padding = (counts[nodes] * width).cumsum(), (counts[nodes] * (width - widths[nodes])).cumsum()
+        end = max(np.count_nonzero((tests <= at_once) & (padding <= SMALL_BATCH)), 1)
+        batch, nodes, place = nodes[:end], nodes[end:], np.arange(width)[:, None]
+        yield batch, np.where(place < widths[batch], arcs.take(firsts[batch] + place, mode="clip"), -1)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Knowledge and interventions in the terms of a search for one acyclic graph."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +12,7 @@ from causalmerge.engine.skeleton import Pair, pair
 from causalmerge.errors import InputError
 from causalmerge.graphs.ancestry import Ancestry, mask_of
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
-from causalmerge.graphs.orientation import uncovered_reach
-from causalmerge.graphs.pag import ancestor_bounds
+from causalmerge.graphs.pag import complete_like, pag_of
 from causalmerge.study.knowledge import Knowledge
 
 
@@ -58,25 +57,33 @@ class Background:
                 elif (b, a) in self.no_arrows or not ancestry.allows(b, a):
                     yield a, b, ARROW
 
-    def ruled_out(self, graph: MarkedGraph, bidirected: bool) -> list[Pair]:
-        """The edges that no marks would reconcile with the knowledge."""
-        heads = {(a, b) for a, b, mark in self.ends(graph) if mark == ARROW}
-        ancestry = self.ancestry()
-        return [
-            (a, b)
-            for a, _, b in (graph.edges() if self.orders() or self.apart else ())
-            if (a, b) in self.apart
-            or (not bidirected and (a, b) in heads and (b, a) in heads)
-            or any(
-                u in self.targets and ((u, v) in self.no_arrows or not ancestry.allows(u, v))
-                for u, v in ((a, b), (b, a))
-            )
-        ]
+    def imposed_on(self, circles: MarkedGraph, bidirected: bool) -> MarkedGraph:
+        """A skeleton with the required edges, and without those that no marks would reconcile with the knowledge."""
+        if not (self.orders() or self.apart):
+            return circles
+        graph, ancestry = circles.copy(), self.ancestry()
+        for a, b in sorted(self.arrows):
+            graph.join(a, "o-o", b)
+        for a, _, b in circles.edges():
+            forth, back = (arrow not in self.no_arrows and ancestry.allows(*arrow) for arrow in ((a, b), (b, a)))
+            confounded = bidirected and a not in self.targets and b not in self.targets
+            if (a, b) in self.apart or not (forth or back or confounded):
+                graph.remove(a, b)
+        return graph
+
+    def for_mag(self, graph: MarkedGraph) -> "Background":
+        """The arrows of a MAG mean ancestry, so to forbid one is to bar it, unless a path is required."""
+        barred, ancestry = list(self.barred), self.ancestry()
+        for a, b in self.no_arrows:
+            if graph.adjacent(a, b) and not ancestry.leads(a, b):
+                barred[a] |= 1 << b
+        return replace(self, barred=tuple(barred))
 
 
 def background_of(knowledge: Knowledge, size: int, targets: Collection[int], command: str) -> Background:
     """The searches describe the system under its interventions, so what is required to reach a target is cut."""
     stated: dict[tuple[str, bool], set[Pair]] = defaultdict(set)
+    targets = frozenset(targets)
     for fact in knowledge.facts:
         a, b = fact.source, fact.target
         if fact.relation == "confounder" and command == "pc" and not fact.holds:
@@ -86,6 +93,8 @@ def background_of(knowledge: Knowledge, size: int, targets: Collection[int], com
             raise InputError(f"{command} cannot use knowledge of {what}, but sat-search can: {fact.text}")
         if fact.relation == "adjacent":
             stated["adjacent", fact.holds].add(pair(a, b))
+        elif fact.relation == "ancestor" and fact.holds and targets - {a}:  # the path may be cut, but the order stands
+            stated["ancestor", False].add((b, a))
         else:
             steps = [(a, b)] if fact.through is None else [(a, fact.through), (fact.through, b)]
             stated[fact.relation, fact.holds] |= {step for step in steps if step[1] not in targets}
@@ -98,7 +107,7 @@ def background_of(knowledge: Knowledge, size: int, targets: Collection[int], com
         barred[a] |= 1 << b
     return Background(
         tuple(mask & ~(1 << node) if node in targets else mask for node, mask in enumerate(barred)),
-        frozenset(targets),
+        targets,
         arrows=frozenset(stated["direct", True]),
         no_arrows=frozenset(stated["direct", False]),
         joined=frozenset(stated["adjacent", True] | {pair(*arrow) for arrow in stated["direct", True]}),
@@ -107,21 +116,11 @@ def background_of(knowledge: Knowledge, size: int, targets: Collection[int], com
     )
 
 
-def with_paths(
-    orient: Callable[[Background], MarkedGraph], background: Background, names: Sequence[str]
-) -> MarkedGraph:
-    """Orient until the graph shows every required path. A path that has one way to start is drawn that way."""
-    while True:
-        graph = orient(background)
-        certain = ancestor_bounds(graph)[0] if background.paths else None
-        if certain is None or not (lacking := [path for path in sorted(background.paths) if not certain[path]]):
-            return graph
-        a, b = lacking[0]
-        firsts = [c for c in graph.marks[a] if graph.marks[c][a] != ARROW and b in uncovered_reach(graph, a, c)]
-        if len(firsts) != 1 or (a, firsts[0]) in background.arrows:
-            ways = "several ways" if firsts else "no way"
-            raise InputError(
-                f"The knowledge requires a path from {names[a]} to {names[b]}, and the tests leave {ways} to draw it. "
-                "Require the edges themselves, or use sat-search, which weighs every path."
-            )
-        background = replace(background, arrows=background.arrows | {(a, firsts[0])})
+def known_pag(mag: MarkedGraph, background: Background) -> MarkedGraph:
+    """The PAG of the MAG, with those of its marks that the knowledge decides and all that follows from them."""
+    pag = pag_of(mag)
+    while known := [(a, b, mark) for a, b, mark in background.ends(pag) if mark == mag.marks[a][b]]:
+        for a, b, mark in known:
+            pag.marks[a][b] = mark
+        complete_like(pag, mag)
+    return pag

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from causalmerge.arrays import Floats, Ints
 from causalmerge.engine.skeleton import Pair, Skeleton
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark, MarkedGraph
 
@@ -14,24 +15,55 @@ End = tuple[int, int, Mark]  # the mark at the second node on its edge with the 
 
 CERTAIN = 1e6  # stands for the infinite evidence of an exact test
 FAINT = 1e-6
+NEIGHBOURS_TRIED = 4  # of each end
+TRUST = 3.0  # the most that a verdict weighs for each unit of log p by which its pair is apart
+TRIPLES_AT_ONCE = 1 << 15
 
 
 def collider_evidence(skeleton: Skeleton, triples: Sequence[Triple]) -> list[float]:
-    """For a, b, c with a and c apart: how much better their set separates them without b than with it, in log p.
+    """For a, b, c with a and c apart: how much better they can be separated without b than with it, in log p.
 
-    Above zero b is a collider. Unlike mere membership of b, this hardly depends on which set was found first.
+    Above zero b is a collider. The separating set is also tried with each strong neighbour of a or c added, which
+    exposes a set that only worked because two paths cancelled. A pair that is barely apart gives a weak verdict.
     """
-    tests, holds = [], []
-    for a, b, c in triples:
+    by_size = defaultdict(list)
+    for position, (a, b, c) in enumerate(triples):
         given = skeleton.separating_set(a, c)
-        holds.append(b in given)
-        tests.append((a, c, tuple(node for node in given if node != b) if holds[-1] else (*given, b)))
-    a_nodes, _, c_nodes = np.array(triples, np.int64).reshape(-1, 3).T
-    found = skeleton.log_p[a_nodes, c_nodes].clip(-CERTAIN)
-    margin = np.nan_to_num(found - skeleton.ask_each(tests).clip(-CERTAIN), nan=1.0)
-    margin[margin == 0] = FAINT
-    margin[found <= skeleton.log_alpha] *= FAINT  # only knowledge keeps this pair apart
-    return np.where(holds, -margin, margin).tolist()
+        rest = [node for node in given if node != b]
+        by_size[len(rest)].append((position, b in given, a, b, c, *rest))
+    without, within, holds = np.empty((3, len(triples)))
+    neighbours = _strongest_neighbours(skeleton, sorted({end for triple in triples for end in triple[::2]}))
+    for group in by_size.values():
+        for first in range(0, len(group), TRIPLES_AT_ONCE):
+            batch = np.array(group[first : first + TRIPLES_AT_ONCE])
+            positions, holds[positions] = batch[:, :2].T
+            without[positions], within[positions] = _best_log_p(skeleton, batch[:, 2:], neighbours)
+    margin, by_set = without.clip(-CERTAIN) - within.clip(-CERTAIN), 1 - 2 * holds
+    margin = np.where(np.isnan(margin), by_set, np.where(margin == 0, FAINT * by_set, margin))
+    most = TRUST * np.fmax(np.fmax(without, within) - skeleton.log_alpha, FAINT)
+    return (margin * most / (np.abs(margin) + most)).tolist()
+
+
+def _strongest_neighbours(skeleton: Skeleton, nodes: list[int]) -> Ints:
+    """A row for each node, of which only those asked for are filled. A node stands in for the neighbours it lacks."""
+    strongest = np.arange(len(skeleton)).repeat(NEIGHBOURS_TRIED).reshape(-1, NEIGHBOURS_TRIED)
+    tails, heads = skeleton.arcs(np.array(nodes, np.int64))
+    rank = np.arange(len(tails)) - tails.searchsorted(tails)
+    kept = rank < NEIGHBOURS_TRIED
+    strongest[tails[kept], rank[kept]] = heads[kept]
+    return strongest
+
+
+def _best_log_p(skeleton: Skeleton, batch: Ints, neighbours: Ints) -> tuple[Floats, Floats]:
+    """For rows of a, b, c and a set: the highest log p-value of a and c without b, and with it."""
+    a, b, c, given = batch[:, 0], batch[:, 1:2], batch[:, 2:3], batch[:, 3:]
+    added = np.hstack([neighbours[a], neighbours[c[:, 0]]])
+    row, column = np.nonzero((added[:, :, None] != batch[:, None]).all(axis=2))
+    larger, best = np.column_stack([given[row], added[row, column]]), []
+    for middle in (b[:, :0], b):
+        best.append(skeleton.ask(a, c, np.hstack([given, middle]))[:, 0].copy())
+        np.fmax.at(best[-1], row, skeleton.ask(a[row], c[row], np.hstack([larger, middle[row]]))[:, 0])
+    return best[0], best[1]
 
 
 def weigh_triples(skeleton: Skeleton, graph: MarkedGraph) -> dict[Triple, float]:

@@ -45,11 +45,13 @@ def remove_d_sep_links(skeleton: Skeleton, required: Bools | None, depth: int | 
         for (x, y, given), log_p in zip(tests, skeleton.ask_each(tests).tolist(), strict=True):
             if math.isnan(log_p):
                 skeleton.untestable.setdefault((x, y), given)
-            elif log_p > best.get((x, y), (skeleton.log_alpha,))[0]:
+            elif log_p > best.get((x, y), (skeleton.log_p[x, y],))[0]:
                 best[x, y] = log_p, given
         for (x, y), (log_p, given) in best.items():
-            skeleton.separate(x, y, *_minimal(skeleton, x, y, given, log_p))
-        removed = bool(best)
+            if log_p > skeleton.log_alpha:
+                given, log_p = _minimal(skeleton, x, y, given, log_p)
+            skeleton.record(np.array([x]), np.array([y]), np.array([given], np.int64), np.array([log_p]))
+        removed = not all(skeleton.adjacent[edge] for edge in best)
 
 
 def _hierarchies(skeleton: Skeleton, graph: MarkedGraph, x: int, y: int) -> tuple[list[Nodes], bool]:

@@ -6,18 +6,18 @@ from functools import partial
 
 from causalmerge.arrays import Bools
 from causalmerge.engine.adjacency import search_adjacencies
-from causalmerge.engine.background import Background, with_paths
+from causalmerge.engine.background import Background, known_pag
 from causalmerge.engine.colliders import Marks, Triple, collider_evidence, price, weigh_triples
 from causalmerge.engine.d_sep import remove_d_sep_links
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.one_graph import Account, admit_one_graph
+from causalmerge.engine.orienting import oriented
 from causalmerge.engine.skeleton import Skeleton
-from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import IndependenceTest, PooledTest
 from causalmerge.graphs.ancestry import matrix_of
-from causalmerge.graphs.marked import CIRCLE, MarkedGraph
+from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from causalmerge.graphs.orientation import complete
-from causalmerge.graphs.pag import ancestor_bounds, complete_like, pag_of
+from causalmerge.graphs.pag import ancestor_bounds
 from causalmerge.graphs.repair import nearest_mag
 from causalmerge.records import Name
 from causalmerge.result.model import Result
@@ -39,15 +39,8 @@ def fci(study: Study) -> Result:
     skeleton = fci_skeleton(test, range(len(names)), alpha, deadline, background.required(), settings.depth)
     if selection:  # then a separating set need not point into its node
         skeleton.unfinished |= skeleton.crowded
-    account, pag, evidence = Account(study, "fci", skeleton, background), skeleton.graph(CIRCLE), {}
-    for edge in background.ruled_out(pag, bidirected=True):
-        pag.remove(*edge)
-    if not skeleton.timed_out:
-        evidence = weigh_triples(skeleton, pag)
-        pag = with_paths(partial(_pag, skeleton, pag, evidence, selection), background, names)
-        if lost := [arrow for arrow in sorted(background.arrows) if pag.edge(*arrow) != "-->"]:
-            a, b = lost[0]
-            raise InputError(f"fci found no PAG with the required edge {names[a]} --> {names[b]}. Use sat-search.")
+    account = Account(study, "fci", skeleton, background)
+    pag, evidence = oriented(skeleton, background, partial(_pag, skeleton, selection), True, names)
     return Result(
         "fci",
         names,
@@ -81,26 +74,20 @@ def fci_pag(
     """A legal PAG whose nodes follow `variables`, without knowledge or selection bias."""
     skeleton = fci_skeleton(test, variables, alpha, deadline)
     graph = skeleton.graph(CIRCLE)
-    return _pag(skeleton, graph, weigh_triples(skeleton, graph), False, Background((0,) * len(graph)))
+    return _pag(skeleton, False, graph, weigh_triples(skeleton, graph), Background((0,) * len(graph)))
 
 
 def _pag(
-    skeleton: Skeleton, circles: MarkedGraph, evidence: dict[Triple, float], selection: bool, background: Background
+    skeleton: Skeleton, selection: bool, circles: MarkedGraph, evidence: dict[Triple, float], background: Background
 ) -> MarkedGraph:
     """The class of the MAG that follows the evidence best, so it is always legal, with the marks of the knowledge."""
-    pag = circles.copy()
+    pag, background = circles.copy(), background.for_mag(circles)
     marks = Marks(pag, bidirected=True)
     for end in list(background.ends(pag)):
         marks.draw([end])
     marks.follow(evidence)
     complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
-    mag = nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence))
-    pag = pag_of(mag)
-    while known := [(a, b, mark) for a, b, mark in background.ends(pag) if mark == mag.marks[a][b]]:
-        for a, b, mark in known:
-            pag.marks[a][b] = mark
-        complete_like(pag, mag)
-    return pag
+    return known_pag(nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence)), background)
 
 
 def _ancestor_rows(
@@ -129,7 +116,7 @@ def _ancestor_rows(
 
 def _readings(pag: MarkedGraph, background: Background, selection: bool, names: Sequence[Name]) -> Iterator[str]:
     """Where a PAG's marks say more than the knowledge did."""
-    if edges := [f"{names[a]} --> {names[b]}" for a, b in sorted(background.no_arrows) if pag.adjacent(a, b)]:
+    if edges := [f"{names[a]} --> {names[b]}" for a, b in sorted(background.no_arrows) if pag.marks[b].get(a) == ARROW]:
         yield (
             f"A PAG cannot tell a direct cause from an indirect one between adjacent variables, so forbidding "
             f"{listed(edges, 5)} rules out both. sat-search tells them apart."

@@ -1,5 +1,6 @@
 """What `pc` and `fci` share: the studies that they can answer, and the account of a skeleton and its orientation."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from causalmerge.arrays import Bools
 from causalmerge.engine.background import Background, background_of
 from causalmerge.engine.colliders import Triple
-from causalmerge.engine.skeleton import Pair, Skeleton, edges_of, pair
+from causalmerge.engine.skeleton import Nodes, Pair, Skeleton, edges_of, pair
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import ARROW, MarkedGraph
@@ -85,6 +86,7 @@ class Account:
 
     def __init__(self, study: Study, command: str, skeleton: Skeleton, background: Background) -> None:
         self._study, self._command, self._skeleton, self._background = study, command, skeleton, background
+        self._edges = edges_of(skeleton.adjacent)
         self._untestable = {edge: given for edge, given in skeleton.untestable.items() if skeleton.adjacent[edge]}
         coverage = _coverage(study)
         if not coverage.all(axis=1).any():
@@ -101,15 +103,16 @@ class Account:
         return "undecided" not in self._doubts.values()
 
     def doubt(self, a: int, b: int) -> Status | None:
-        return self._doubts.get(pair(a, b))
+        """About an edge of the graph. One that the tests removed is there only to carry a required path."""
+        return self._doubts.get(pair(a, b)) if self._skeleton.adjacent[a, b] else "unknown"
 
     def may_cause(self, a: int, b: int) -> bool:
         return (a, b) not in self._background.no_arrows and not self._background.barred[a] >> b & 1
 
     def adjacency_rows(self, graph: MarkedGraph) -> list[Row]:
-        names, doubts = self._study.names, self._doubts
+        names = self._study.names
         return [
-            Row(names[a], names[b], "adjacent", doubts.get((a, b), "present"))
+            Row(names[a], names[b], "adjacent", self.doubt(a, b) or "present")
             for a, row in enumerate(graph.marks)
             for b in sorted(row)
             if a < b
@@ -119,23 +122,31 @@ class Account:
         self, graph: MarkedGraph, evidence: dict[Triple, float], list_marginal: bool | None
     ) -> AdjacencyFindings:
         skeleton, names = self._skeleton, self._study.names
-        pairs, marginal = sorted(skeleton.sets), (len(names) * (len(names) - 1) - int(skeleton.adjacent.sum())) // 2
-        marginal -= len(pairs)
+        pairs = sorted(skeleton.sets)
+        marginal = math.comb(len(names), 2) - len(self._edges) - len(pairs)
         if list_marginal or (list_marginal is None and len(names) <= MARGINAL_UP_TO):
             apart = map(tuple, np.argwhere(np.triu(~skeleton.adjacent, 1)).tolist())
             pairs += [(a, b) for a, b in apart if (a, b) not in skeleton.sets]
-        p_values = np.exp(skeleton.log_p[tuple(np.array(pairs, np.int64).reshape(-1, 2).T)]).tolist()
-        separations = tuple(
-            Separation(names[edge[0]], names[edge[1]], tuple([names[node] for node in skeleton.sets.get(edge, ())]), p)
-            for edge, p in zip(pairs, p_values, strict=True)
+        tested = [edge for edge in self._edges if self._untestable.get(edge) != ()]
+        separations, weakest = self._told(pairs, skeleton.sets), self._told(tested, skeleton.nearest)
+        return AdjacencyFindings(tuple(self._conflicts(graph, evidence)), separations, weakest, marginal)
+
+    def _told(self, pairs: list[Pair], sets: dict[Pair, Nodes]) -> tuple[Separation, ...]:
+        names, name_of = self._study.names, self._study.names.__getitem__
+        p_values = np.exp(self._skeleton.log_p[[a for a, _ in pairs], [b for _, b in pairs]]).tolist()
+        return tuple(
+            Separation(names[edge[0]], names[edge[1]], tuple(map(name_of, sets.get(edge, ()))), p_value)
+            for edge, p_value in zip(pairs, p_values, strict=True)
         )
-        return AdjacencyFindings(tuple(self._conflicts(graph, evidence)), separations, marginal)
 
     def _conflicts(self, graph: MarkedGraph, evidence: dict[Triple, float]) -> Iterator[str]:
         names, m = self._study.names, graph.marks
-        for a, b in edges_of(self._skeleton.adjacent):
+        for a, b in self._edges:
             if b not in m[a] and (a, b) not in self._untestable:
                 yield f"No test separates {names[a]} and {names[b]}, but that edge is ruled out beforehand."
+        for a, b in sorted(self._background.paths):
+            if b in m[a] and not self._skeleton.adjacent[a, b]:
+                yield f"The tests leave no path from {names[a]} to {names[b]}, so an edge stands for the required one."
         for (a, b, c), support in evidence.items():
             if b in m[a] and b in m[c] and (support > 0) != (m[a][b] == m[c][b] == ARROW):
                 verdict = "is" if support > 0 else "is not"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from causalmerge.engine.adjacency import search_adjacencies
-from causalmerge.engine.background import Background, with_paths
-from causalmerge.engine.colliders import Marks, Triple, price, weigh_triples
+from causalmerge.engine.background import Background
+from causalmerge.engine.colliders import Marks, Triple, price
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.one_graph import Account, admit_one_graph
+from causalmerge.engine.orienting import oriented
 from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.cpdag import essential_graph
@@ -40,15 +41,8 @@ def pc(study: Study) -> Result:
         exhaustive=settings.pc.search == "sgs",
         deadline=deadline,
     )
-    account, graph, evidence = Account(study, "pc", skeleton, background), skeleton.graph(CIRCLE), {}
-    for edge in background.ruled_out(graph, bidirected=False):
-        graph.remove(*edge)
-    if not skeleton.timed_out:
-        evidence = weigh_triples(skeleton, graph)
-        graph = with_paths(partial(_cpdag, graph, evidence), background, names)
-    if lost := [edge for edge in sorted(background.joined) if not graph.adjacent(*edge)]:
-        a, b = lost[0]
-        raise InputError(f"pc found no direction for the required edge {names[a]} - {names[b]}. Use sat-search.")
+    account = Account(study, "pc", skeleton, background)
+    graph, evidence = oriented(skeleton, background, _cpdag, False, names)
     cpdag = _undirected_as(graph, TAIL)
     return Result(
         "pc",

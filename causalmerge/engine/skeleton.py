@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Skeleton:
         self.adjacent: Bools = ~np.eye(size, dtype=bool)
         self.log_p: Floats = np.full((size, size), -np.inf)  # of the separating set, or an edge's highest so far
         self.sets: dict[Pair, Nodes] = {}  # the separating sets that are not empty
+        self.nearest: dict[Pair, Nodes] = {}  # for an edge, the set with that highest p-value, unless it is empty
         self.untestable: dict[Pair, Nodes] = {}  # for a pair, a set that could not be tested
         self.crowded: Bools = np.zeros(size, bool)  # nodes at which only sets of possible causes were tried
         self.unfinished: Bools = np.zeros(size, bool)  # nodes at which a limit left sets untried
@@ -55,11 +57,22 @@ class Skeleton:
             log_p[batch[:, 0]] = self.ask(batch[:, 1], batch[:, 2:3], batch[:, 3:])[:, 0]
         return log_p
 
-    def separate(self, a: int, b: int, given: Nodes, log_p: float) -> None:
-        self.adjacent[a, b] = self.adjacent[b, a] = False
+    def record(self, a: Ints, b: Ints, given: Ints, log_p: Floats) -> None:
+        """Note sets that beat the best so far on their pairs. Of several on one pair, the highest p-value stays."""
+        order = np.argsort(log_p, kind="stable")
+        a, b, given, log_p = np.minimum(a, b)[order], np.maximum(a, b)[order], np.sort(given[order]), log_p[order]
         self.log_p[a, b] = self.log_p[b, a] = log_p
-        if given:
-            self.sets[pair(a, b)] = given
+        self.adjacent[a, b] = self.adjacent[b, a] = log_p <= self.log_alpha
+        entries = zip(zip(a.tolist(), b.tolist(), strict=True), zip(*given.T.tolist(), strict=True), strict=True)
+        self.nearest.update(islice(entries, int(np.count_nonzero(log_p <= self.log_alpha))))
+        self.sets.update(entries)
+
+    def arcs(self, nodes: Ints, to_all: bool = False) -> tuple[Ints, Ints]:
+        """The edges of ascending nodes as tails and heads, each node's strongest first; or arcs `to_all` the others."""
+        joined = np.arange(len(self)) != nodes[:, None] if to_all else self.adjacent[nodes]
+        rows, heads = np.divmod(np.flatnonzero(joined), len(self))
+        order = np.lexsort((self.log_p[nodes[rows], heads], rows))
+        return nodes[rows[order]], heads[order]
 
     def separating_set(self, a: int, b: int) -> Nodes:
         """Of a pair that is not adjacent."""

@@ -53,5 +53,4 @@ class FisherZ:
 
 def fisher_z(size: Floats, rows: Floats) -> Floats:
     """The log p-value of an absolute correlation. `rows` has lost one for each variable that was partialled out."""
-    size = np.minimum(size, 1 - 1e-15)
-    return log_normal_tails(np.log((1 + size) / (1 - size)) * (np.sqrt(np.where(rows > 3, rows - 3, np.nan)) / 2))
+    return log_normal_tails(np.arctanh(np.minimum(size, 1 - 1e-15)) * np.sqrt(np.where(rows > 3, rows - 3, np.nan)))

@@ -3,6 +3,8 @@
 A discrete variable enters as indicators of its levels. Between two single columns this is Fisher's z test.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numba import njit
 
@@ -14,20 +16,29 @@ from causalmerge.evidence.tails import log_beta_head
 CONSTANT = 1e-11  # the share of a column's squares below which it does not vary among a test's rows
 
 
-class Regression:
-    def __init__(self, values: Floats, discrete: Bools, missing: Words, efficiency: float) -> None:
-        """`missing` holds a bit for each column and row."""
+class Design:
+    """An intercept and then the centred columns of each variable, as rows. A missing cell is 0."""
+
+    def __init__(self, values: Floats, discrete: Bools) -> None:
         blocks = [_indicators(cells) if kind else cells[None] for cells, kind in zip(values.T, discrete, strict=True)]
-        self._starts = np.cumsum([1, *map(len, blocks)])
-        design = rescaled(np.concatenate(blocks).T)[0].T
-        design = np.nan_to_num(design - np.nanmean(design, axis=1, keepdims=True))
-        self._design = np.ascontiguousarray(np.concatenate([np.ones((1, len(values))), design]))
-        self._gram, self._missing, self._efficiency = self._design @ self._design.T, missing, efficiency
+        self.starts = np.cumsum([1, *map(len, blocks)])
+        columns = rescaled(np.concatenate(blocks).T)[0].T
+        columns = np.nan_to_num(columns - np.nanmean(columns, axis=1, keepdims=True), copy=False)
+        self.columns = np.ascontiguousarray(np.concatenate([np.ones((1, len(values))), columns]))
+
+    def of(self, variables: Iterable[int]) -> Floats:
+        return np.concatenate([self.columns[self.starts[one] : self.starts[one + 1]] for one in variables])
+
+
+class Regression:
+    def __init__(self, design: Design, missing: Words, efficiency: float) -> None:
+        """`missing` holds a bit for each variable and row."""
+        self._table = design.columns, design.columns @ design.columns.T, design.starts, missing
+        self._efficiency = efficiency
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
         """Test x[i] against y[i] given given[i]."""
-        variables = np.column_stack([given, x, y])
-        wilks, p, q, rows = _wilks(self._design, self._gram, self._starts, self._missing, variables, self._efficiency)
+        wilks, p, q, rows = _wilks(*self._table, np.column_stack([given, x, y]), self._efficiency)
         log_p = fisher_z(np.sqrt(1 - wilks), rows)
         wide = p * q > 1
         wilks, p, q, rows = wilks[wide], p[wide], q[wide], rows[wide]

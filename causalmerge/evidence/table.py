@@ -1,5 +1,6 @@
 """Independence in a table of rows. The types and gaps of a test's own variables choose its method."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,10 @@ from causalmerge.study.settings.independence import IndependenceSettings
 
 if TYPE_CHECKING:
     from causalmerge.evidence.contingency import Contingency
-    from causalmerge.evidence.regression import Regression
+    from causalmerge.evidence.logistic import Logistic
+    from causalmerge.evidence.regression import Design, Regression
+
+    Method = Contingency | Logistic | Regression
 
 CELLS_A_CALL = 1 << 25  # tests times rows in one compiled call, so that Ctrl-C is heard
 
@@ -28,13 +32,10 @@ class TableTest:
             return self._gaussian.log_p(x, y, given)
         log_p = self._gaussian.log_p(x, y, given) if self._plain.any() else np.full(y.shape, np.nan)
         asked = distinct(x, y, given) & ~throughout(self._plain, x, y, given)
-        counted = throughout(self._discrete, x, y, given)
-        step = max(CELLS_A_CALL // len(self._values), 1)
-        for tests, discrete in ((asked & counted, True), (asked & ~counted, False)):
-            rows, columns = np.nonzero(tests)
-            for first in range(0, len(rows), step):
-                i, j = rows[first : first + step], columns[first : first + step]
-                log_p[i, j] = (self._contingency if discrete else self._regression).log_p(x[i], y[i, j], given[i])
+        paired, counted = self._discrete[x][:, None] & self._discrete[y], throughout(self._discrete, x, y, given)
+        self._fill(log_p, asked & counted, lambda: self._contingency, x, y, given)
+        self._fill(log_p, asked & paired & ~counted, lambda: self._logistic, x, y, given)
+        self._fill(log_p, asked & ~paired, lambda: self._regression, x, y, given)
         return log_p
 
     def rows(self, x: Ints, y: Ints, given: Ints) -> Floats:
@@ -44,6 +45,13 @@ class TableTest:
             for column, partners in enumerate(y.T):
                 rows[:, column] -= np.bitwise_count(lacking | self._missing[partners]).sum(axis=1)
         return rows
+
+    def _fill(self, log_p: Floats, tests: Bools, method: Callable[[], "Method"], x: Ints, y: Ints, given: Ints) -> None:
+        """A method is only built, and Numba imported, once a test needs it."""
+        (rows, columns), step = np.nonzero(tests), max(CELLS_A_CALL // len(self._values), 1)
+        for first in range(0, len(rows), step):
+            i, j = rows[first : first + step], columns[first : first + step]
+            log_p[i, j] = method().log_p(x[i], y[i, j], np.ascontiguousarray(given[i]))
 
     @cached_property
     def _gapped(self) -> Bools:
@@ -78,7 +86,19 @@ class TableTest:
     def _regression(self) -> "Regression":
         from causalmerge.evidence.regression import Regression
 
-        return Regression(self._values, self._discrete, self._missing, self._efficiency)
+        return Regression(self._design, self._missing, self._efficiency)
+
+    @cached_property
+    def _logistic(self) -> "Logistic":
+        from causalmerge.evidence.logistic import Logistic
+
+        return Logistic(self._values, self._design, self._efficiency)
+
+    @cached_property
+    def _design(self) -> "Design":
+        from causalmerge.evidence.regression import Design
+
+        return Design(self._values, self._discrete)
 
 
 def throughout(flags: Bools, x: Ints, y: Ints, given: Ints) -> Bools:

@@ -9,12 +9,21 @@ from causalmerge.arrays import Floats
 
 UNDERFLOW = 1e-290
 FRACTION_TERMS = 12  # the continued fractions settle at once so far out in the tail
+KNOTS = 1 << 14  # for a relative error below 1e-9
+
+# erfcx(s) / t is smooth in t = 1 / (1 + s), and to interpolate it is several times faster than to call erfcx.
+_t = np.arange(1, KNOTS + 2) / KNOTS
+_heights = np.r_[1 / math.sqrt(math.pi), special.erfcx(1 / _t - 1) / _t] / KNOTS
+_slopes = np.diff(_heights)
+_intercepts = _heights[:-1] - _slopes * np.arange(KNOTS + 1)
 
 
 def log_normal_tails(z: Floats) -> Floats:
-    """Both tails of the standard normal beyond z >= 0."""
-    scaled = z * math.sqrt(0.5)
-    return np.log(special.erfcx(scaled)) - scaled * scaled
+    """Both tails of the standard normal beyond z."""
+    scaled = np.abs(z) * math.sqrt(0.5)
+    place = KNOTS / (1 + scaled)
+    knot = np.fmax(place, 0).astype(np.int64)
+    return np.log((_intercepts.take(knot) + _slopes.take(knot) * place) * place) - scaled * scaled
 
 
 def log_chi_squared_tail(statistic: Floats, freedom: Floats) -> Floats:

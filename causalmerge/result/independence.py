@@ -30,7 +30,7 @@ class PoolTestFindings:
     tests: Annotated[tuple[PooledVerdict, ...], About("Pooled tests")]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # made by the thousand, and a frozen one takes three times as long
 class Separation:
     x: Name
     y: Name
@@ -42,4 +42,5 @@ class Separation:
 class AdjacencyFindings:
     conflicts: Annotated[tuple[str, ...], About("Test results that were overruled, firmest first")] = ()
     separations: Annotated[tuple[Separation, ...], About("Removed edges and their separating sets")] = ()
+    weakest: Annotated[tuple[Separation, ...], About("Kept edges and the test that came nearest to removing each")] = ()
     marginal: Annotated[int, About("Pairs that the empty set separates")] = 0

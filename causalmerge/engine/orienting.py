@@ -1,0 +1,80 @@
+"""From a skeleton to a graph in which all the knowledge holds. `pc` and `fci` each bring their way to draw marks."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from causalmerge.engine.background import Background
+from causalmerge.engine.colliders import Triple, weigh_triples
+from causalmerge.engine.skeleton import Pair, Skeleton
+from causalmerge.errors import InputError
+from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
+from causalmerge.graphs.orientation import uncovered_reach
+from causalmerge.graphs.pag import ancestor_bounds
+
+Orient = Callable[[MarkedGraph, dict[Triple, float], Background], MarkedGraph]
+
+# What a required path costs for each step that the tests allow, each arrowhead overruled and an edge put back.
+STEP, OVERRULED, PUT_BACK = 1, 100, 150
+
+
+def oriented(
+    skeleton: Skeleton, background: Background, orient: Orient, bidirected: bool, names: Sequence[str]
+) -> tuple[MarkedGraph, dict[Triple, float]]:
+    """The graph and the evidence on its triples. Required paths become required arrows until the graph allows all."""
+    while True:
+        circles = background.imposed_on(skeleton.graph(CIRCLE), bidirected)
+        if skeleton.timed_out:
+            return circles, {}
+        evidence = weigh_triples(skeleton, circles)
+        graph = orient(circles, evidence, background)
+        for a, b in sorted(background.joined | background.arrows):
+            if circles.adjacent(a, b) and not graph.adjacent(a, b):
+                raise _unmet(f"edge {names[a]} - {names[b]}")
+            if (a, b) in background.arrows and graph.edge(a, b) != "-->":
+                raise _unmet(f"edge {names[a]} --> {names[b]}")
+        if not (arrows := _next_arrows(graph, background, names)):
+            return graph, evidence
+        background = replace(background, arrows=background.arrows | arrows)
+
+
+def _next_arrows(graph: MarkedGraph, background: Background, names: Sequence[str]) -> set[Pair]:
+    """For a path that the graph does not show: its first step where it has one way to start, and all where none."""
+    if not background.paths:
+        return set()
+    certain = ancestor_bounds(graph)[0]
+    for a, b in sorted(path for path in background.paths if not certain[path]):
+        firsts = {(a, c) for c in graph.marks[a] if graph.marks[c][a] != ARROW and b in uncovered_reach(graph, a, c)}
+        if len(firsts) > 1:
+            continue
+        if arrows := firsts - background.arrows or _cheapest_path(graph, background, a, b) - background.arrows:
+            return arrows
+        raise _unmet(f"path from {names[a]} to {names[b]}")
+    return set()
+
+
+def _cheapest_path(graph: MarkedGraph, background: Background, start: int, end: int) -> set[Pair]:
+    """The arrows that overrule least. There are none where the rest of the knowledge blocks every way."""
+    ancestry, seen = background.ancestry(), set()
+    waiting = [(0, (start,))]
+    if not {(start, end), (end, start)} & background.apart and (start, end) not in background.no_arrows:
+        waiting.append((PUT_BACK, (start, end)))
+    while waiting:
+        cost, path = heapq.heappop(waiting)
+        if (a := path[-1]) == end:
+            return set(pairwise(path))
+        if a not in seen:
+            seen.add(a)
+            for b in graph.neighbours(a) - seen:
+                in_order = all(ancestry.allows(c, b) for c in path) and (b == end or ancestry.allows(b, end))
+                if in_order and (a, b) not in background.no_arrows:
+                    heapq.heappush(waiting, (cost + (OVERRULED if graph.marks[b][a] == ARROW else STEP), (*path, b)))
+    return set()
+
+
+def _unmet(what: str) -> InputError:
+    return InputError(
+        f"No graph on the edges that the tests leave was found with the required {what}. Require edges with their "
+        "directions, or use sat-search, which weighs every graph."
+    )
