@@ -15,14 +15,14 @@ SPECIAL = ("tests", "explanations", "overruled")
 DRAWN = ("summary", "witness", "truncated")  # the drawing and the headline show these
 
 
-def finding_sections(result: Result, most: int, asked: int) -> Iterator[Section]:
+def finding_sections(result: Result, most: int, asked: int, skip: Sequence[str] = ()) -> Iterator[Section]:
     """Each table has at most `most` rows, or `asked` where it is what the user asked for."""
     found = result.findings
     if tests := getattr(found, "tests", ()):
         yield _tests(tests, result, asked)
     for explanation in getattr(found, "explanations", ())[:asked]:
         yield _explanation(explanation, asked)
-    yield from sections_of(found, "Figures", most if result.relations else asked, (*DRAWN, *SPECIAL))
+    yield from sections_of(found, "Figures", most if result.relations else asked, (*DRAWN, *SPECIAL, *skip))
     if overruled := getattr(found, "overruled", ()):
         yield _overruled(overruled, most)
     if result.stability and result.stability.edges:
@@ -34,14 +34,14 @@ def finding_sections(result: Result, most: int, asked: int) -> Iterator[Section]
 def _tests(tests: Sequence[PooledVerdict], result: Result, most: int) -> Section:
     shown = tests[:most]
     names = sorted({part.dataset for test in shown for part in test.datasets})
-    side_by_side = len(names) <= MOST_DATASET_COLUMNS
+    side_by_side, most_listed = len(names) <= MOST_DATASET_COLUMNS, 2 * most // len(shown)
 
     def row(test: PooledVerdict) -> list[object]:
         verdict = {None: "untestable", True: "independent", False: "dependent"}[test.independent]
         parts = {p.dataset: _p_and_rows(p.p_value, p.rows) for p in test.datasets if p.p_value is not None}
         each = [parts.get(name, "-") for name in names]
         smallest = sorted((p for p in test.datasets if p.dataset in parts), key=lambda p: p.p_value or 0)
-        together = listed([f"{p.dataset} {parts[p.dataset]}" for p in smallest], MOST_DATASET_COLUMNS)
+        together = listed([f"{p.dataset} {parts[p.dataset]}" for p in smallest], most_listed)
         pooled = [test.x, test.y, test.given, test.intervened, test.p_value, verdict + " !" * test.disagree]
         return [*pooled, *(each if side_by_side else [together])]
 

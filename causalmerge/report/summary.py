@@ -16,6 +16,7 @@ MOST_EDGES = 30
 MOST_OPEN = 12
 MOST_ROWS = 6
 MOST_DATASETS = 12
+PAGE_ONLY = ("weakest",)  # the evidence behind a clicked edge
 GRID = 25, 6  # the most variables and datasets that are shown as a grid
 
 
@@ -31,7 +32,7 @@ def summary_sections(result: Result) -> Iterator[Section]:
         if marks := meanings(kind_of(result), [*present[:MOST_EDGES], *still_open[:MOST_OPEN]]):
             yield Section("What the marks mean", (), [(f"A {edge} B", meaning) for edge, meaning in marks.items()])
         yield status_counts(result)
-    yield from finding_sections(result, MOST_ROWS, MOST_EDGES)
+    yield from finding_sections(result, MOST_ROWS, MOST_EDGES, PAGE_ONLY)
 
 
 def coverage(variables: Sequence[Name], inputs: Sequence[Input], discrete: Sequence[Name]) -> Section:

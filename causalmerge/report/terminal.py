@@ -1,10 +1,11 @@
 """Sections and progress bars on a terminal. Text is never read as markup."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Literal
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -13,13 +14,17 @@ from rich.text import Text
 from causalmerge import progress
 from causalmerge.report.sections import Section
 
+Column = Sequence[str]  # with its heading first, where the table has headings
+
 PIPE_WIDTH = 120
+GAP = 2
+LONGEST_WORD = 40
 _NUMBER = re.compile(r"[-<>]?[\d,.]+(e[-+]\d+)?%?|")
 
 
-def show(title: str, subtitle: str, sections: Iterable[Section], rest: str, file: IO[str] | None = None) -> None:
+def show(title: str, subtitle: str, sections: Iterable[Section], rest: str) -> None:
     """`rest` says where the rows that were left out can be found."""
-    console = Console(file=file, markup=False, emoji=False, highlight=False)
+    console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = PIPE_WIDTH
     cut = False
@@ -27,22 +32,50 @@ def show(title: str, subtitle: str, sections: Iterable[Section], rest: str, file
         console.print(Text.assemble((f"{title}:", "bold"), " ", subtitle))
         for section in sections:
             console.print(Text(f"\n{section.title}", "bold cyan"))
-            console.print(Padding(_table(section), (0, 0, 0, 2), expand=False))
+            for table in _tables(section, console.width - GAP):
+                console.print(Padding(table, (0, 0, 0, GAP), expand=False))
             for remark in filter(None, (section.left_out and f"... and {section.left_out:,} more", section.note)):
-                console.print(Padding(Text(str(remark), "dim"), (0, 0, 0, 2), expand=False))
+                console.print(Padding(Text(str(remark), "dim"), (0, 0, 0, GAP), expand=False))
             cut = cut or section.left_out > 0
         if cut:
             console.print(Text(f"\n{rest}", "dim"))
     console.file.write("".join(f"{line.rstrip()}\n" for line in capture.get().splitlines()))
 
 
-def _table(section: Section) -> Table:
-    table = Table(box=None, pad_edge=False, show_header=bool(section.header), header_style="italic dim")
-    for column in range(max(map(len, section.rows), default=0)):
-        numeric = section.header and all(_NUMBER.fullmatch(row[column]) for row in section.rows)
-        justify: Literal["left", "right"] = "right" if numeric else "left"
-        table.add_column(Text(section.header[column] if section.header else ""), justify=justify, overflow="fold")
-    for row in section.rows:
+def _tables(section: Section, room: int) -> Iterator[Table]:
+    """A word or a number is never split. Columns that do not fit go on in a further table, and the rows get numbers."""
+    lines = [section.header, *section.rows] if section.header else section.rows
+    columns, headed = list(zip_longest(*lines, fillvalue="")), bool(section.header)
+    if not headed or sum(_least(column) + GAP for column in columns) - GAP <= room:
+        yield _table(columns, headed, room)
+        return
+    numbers = ("", *map(str, range(1, len(lines))))
+    band = [numbers]
+    for column in columns:
+        if band[1:] and sum(_least(each) + GAP for each in band) + _least(column) > room:
+            yield _table(band, headed, room)
+            band = [numbers]
+        band.append(column)
+    yield _table(band, headed, room)
+
+
+def _least(column: Column) -> int:
+    return min(max((cell_len(word) for text in column for word in text.split()), default=1), LONGEST_WORD)
+
+
+def _table(columns: Sequence[Column], headed: bool, room: int) -> Table:
+    """Spare room goes first to the columns that need the least of it to stay on one line."""
+    widths = list(map(_least, columns))
+    needs = [max(cell_len(line) for text in column for line in text.split("\n")) for column in columns]
+    spare = room + GAP - sum(width + GAP for width in widths)
+    for number in sorted(range(len(columns)), key=lambda number: needs[number] - widths[number]):
+        extra = max(min(needs[number] - widths[number], spare), 0)
+        widths[number], spare = widths[number] + extra, spare - extra
+    table = Table(box=None, pad_edge=False, show_header=headed, header_style="italic dim")
+    for column, width in zip(columns, widths, strict=True):
+        numeric = headed and all(map(_NUMBER.fullmatch, column[1:]))
+        table.add_column(Text(column[0]), justify="right" if numeric else "left", overflow="fold", width=width)
+    for row in list(zip(*columns, strict=True))[headed:]:
         table.add_row(*map(Text, row))
     return table
 

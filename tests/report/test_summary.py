@@ -6,6 +6,7 @@ import pytest
 import causalmerge
 from causalmerge.commands import COMMANDS
 from causalmerge.records import About
+from causalmerge.report import terminal
 from causalmerge.report.sections import sections_of
 from causalmerge.report.text import percent, printable
 from tests.results import AWKWARD, chain, overlapping
@@ -51,6 +52,20 @@ def test_every_sample_summary_fits_on_two_screens(name, sample_result, lines):
     shown = lines(sample_result(name))
     assert shown[0].startswith(f"{name}: ")
     assert 8 < len(shown) < 100
+
+
+@pytest.mark.parametrize("width", [40, 60, 80])
+def test_a_narrow_terminal_splits_no_name_or_number(width, sample_result, lines, monkeypatch):
+    wide = lines(sample_result("pool-test"))
+    monkeypatch.setattr(terminal, "PIPE_WIDTH", width)
+    narrow = lines(sample_result("pool-test"))
+    assert max(map(len, narrow)) <= width
+    assert set(" ".join(wide).split()) <= set(" ".join(narrow).split())
+
+
+def test_one_query_shows_every_dataset(lines, tmp_path):
+    spec = causalmerge.simulate(tmp_path, causalmerge.Design(variables=2, datasets=20, rows=50))
+    assert " ".join(lines(causalmerge.run("pool-test", spec))).count("(50)") == 20
 
 
 def test_a_new_field_needs_no_code():
