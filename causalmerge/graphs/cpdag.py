@@ -51,9 +51,14 @@ def compelled(graph: MarkedGraph, a: int, b: int, ambiguous: Container[Triple] =
     )
 
 
-def apply_meek(graph: MarkedGraph, ambiguous: Container[Triple] = ()) -> None:
-    """Direct, in place, every `---` edge that the rules compel. Edges of other types are left alone."""
-    waiting = deque(range(len(graph)))
+def apply_meek(
+    graph: MarkedGraph, ambiguous: Container[Triple] = (), nodes: Iterable[int] | None = None
+) -> list[tuple[int, int]]:
+    """Direct, in place, every `---` edge that the rules compel, and list those. Edges of other types are left alone.
+
+    After one new arrow in a finished graph the only `nodes` to start from are its head and the head's neighbours.
+    """
+    waiting, arrows = deque(range(len(graph)) if nodes is None else nodes), []
     queued = set(waiting)
     while waiting:
         a = waiting.popleft()
@@ -61,10 +66,12 @@ def apply_meek(graph: MarkedGraph, ambiguous: Container[Triple] = ()) -> None:
         for b in sorted(undirected(graph, a)):
             if compelled(graph, a, b, ambiguous):
                 graph.join(a, "-->", b)
+                arrows.append((a, b))
                 # A rule that uses the new arrow directs an edge out of its head or out of a neighbour of its head.
                 woken = sorted({b, *graph.neighbours(b)} - queued)
                 waiting.extend(woken)
                 queued.update(woken)
+    return arrows
 
 
 def consistent_extension(graph: MarkedGraph) -> MarkedGraph | None:

@@ -1,6 +1,6 @@
 """From the best DAG to what may be claimed: its class under the experiments and the knowledge, and the statuses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from causalmerge.arrays import Bools
 from causalmerge.engine.gies.rules import Parents, Rules, reached
 from causalmerge.evidence.scores.gaussian import LEAST_SPARE
-from causalmerge.evidence.scores.sharing import Regimes, Sharing, tidy
-from causalmerge.graphs.cpdag import apply_meek, dag_of, directed, essential_graph
+from causalmerge.evidence.scores.protocol import Score
+from causalmerge.evidence.scores.sharing import Sharing, tidy
+from causalmerge.graphs.cpdag import apply_meek, dag_of, directed, essential_graph, parents
 from causalmerge.graphs.marked import TAIL, MarkedGraph
 from causalmerge.study.model import Study
 
@@ -17,7 +18,8 @@ from causalmerge.study.model import Study
 class Coverage:
     """Which datasets can show that one variable causes another."""
 
-    def __init__(self, study: Study, regimes: Regimes) -> None:
+    def __init__(self, study: Study, score: Score) -> None:
+        self.score, regimes = score, score.regimes
         self.regimes, self.rows, self.measured = regimes, regimes.rows, regimes.measured.T
         self.held = np.zeros_like(self.measured)
         for number, dataset in enumerate(study.datasets):
@@ -38,8 +40,24 @@ class Coverage:
         """Whether the score can tell the edge from its reverse."""
         if self.regimes.of[parent] == self.regimes.of[child]:
             return False
-        datasets = self.measured[:, [child, *family]].all(axis=1)
-        return self.evidence(parent, child, datasets) != self.evidence(child, parent, datasets)
+        datasets = np.logical_and.reduce(self.measured[:, [child, *family]], axis=1)
+        if self.evidence(parent, child, datasets) == self.evidence(child, parent, datasets):
+            return False
+        cut_apart = (self.regimes.free[parent] != self.regimes.free[child]) & datasets
+        return bool(cut_apart.any()) or self._shift_shows(parent, child, family)
+
+    def _shift_shows(self, parent: int, child: int, family: Parents) -> bool:
+        """A shift that changed nothing visible leaves the direction to the penalty, so it must win by more than that."""
+
+        def gain(cause: int, effect: int) -> float:
+            others = sorted(family - {parent})
+            more, fewer = (
+                self.score.local(effect, np.array([p], int), [child, *family]) for p in ([*others, cause], others)
+            )
+            return (more - fewer).item()
+
+        blocks = abs(len(self.regimes[parent]) - len(self.regimes[child]))
+        return gain(parent, child) - gain(child, parent) > self.score.edge_cost * max(blocks, 1)
 
     def untested(self) -> Bools:
         """`[a, b]` says that no dataset could show an edge from a to b."""
@@ -55,31 +73,34 @@ class Coverage:
 
 
 def class_of(dag: Sequence[Parents], coverage: Coverage, rules: Rules) -> MarkedGraph:
-    arrows = [(a, b) for b, parents in enumerate(dag) for a in parents]
+    arrows = [(a, b) for b, causes in enumerate(dag) for a in causes]
     known = [(a, b) for a, b in arrows if not rules.allowed[a, b] or coverage.directs(a, b, dag[b])]
     graph = essential_graph(dag_of(dag), known=known)
-    while (rules.bars or rules.background.paths) and (forced := list(_forced_by_ancestry(graph, arrows, rules))):
-        for a, b in forced:
-            graph.join(a, "-->", b)
-        apply_meek(graph)
+    forced = bool(rules.bars or rules.background.paths)
+    while forced:
+        forced = False
+        for a, b in arrows:
+            if not directed(graph, a, b) and not _may_point(graph, b, a, rules):
+                _direct(graph, a, b)
+                forced = True
     return graph
 
 
-def _forced_by_ancestry(
-    graph: MarkedGraph, arrows: Sequence[tuple[int, int]], rules: Rules
-) -> Iterator[tuple[int, int]]:
-    """The DAG's arrows, still undirected, whose reverse would make a barred path or cut a required one."""
-    ancestry = rules.background.ancestry()
-    lines = [arrow for arrow in arrows if not directed(graph, *arrow)]
-    for arrow in sorted(set(arrows).difference(lines)):
-        ancestry.add(*arrow)
+def _direct(graph: MarkedGraph, a: int, b: int) -> list[tuple[int, int]]:
+    """Draw the arrow and all that follow from it, and list them."""
+    graph.join(a, "-->", b)
+    return [(a, b), *apply_meek(graph, nodes=[b, *graph.neighbours(b)])]
 
-    def onward(node: int, without: tuple[int, int]) -> list[int]:
-        return [
-            other for other in graph.neighbours(node) if graph.marks[other][node] == TAIL and (node, other) != without
-        ]
 
-    for a, b in lines:
-        cut = (end not in reached([start], partial(onward, without=(a, b))) for start, end in rules.background.paths)
-        if not ancestry.allows(b, a) or any(cut):
-            yield a, b
+def _may_point(graph: MarkedGraph, a: int, b: int, rules: Rules) -> bool:
+    """Whether a --> b, with all that follows from it, would make no barred path and cut no required one."""
+
+    def onward(node: int) -> list[int]:
+        return [other for other in graph.neighbours(node) if graph.marks[other][node] == TAIL]
+
+    drawn = _direct(graph, a, b)
+    barred = any(sources & reached(targets, partial(parents, graph)) for sources, targets in rules.bars)
+    cut = any(end not in reached([start], onward) for start, end in rules.background.paths)
+    for tail, head in drawn:
+        graph.join(tail, "---", head)
+    return not (barred or cut)

@@ -25,6 +25,7 @@ class Families:
         self.size = score.size
         self.tolerance = 1e-9 * score.rows  # smaller gains are rounding
         self.bonus = 1e3 * score.rows  # for a required pair: more than any edge can gain
+        self.edgewise = score.complete and not rules.bars  # every move that looks good edge by edge is accepted
         self._cache: list[dict[Parents, Family]] = [{} for _ in range(self.size)]
         self._locals: dict[tuple[int, Parents, Parents], float] = {}
         self._cached = 0

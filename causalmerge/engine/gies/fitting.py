@@ -1,6 +1,5 @@
 """The searches put together: group the datasets, climb, improve, and meet the required paths."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,15 +28,17 @@ class Fit:
     score: Score
     dag: list[Parents]
     optimum: Optimum | None  # from the exact search, where one score covers all graphs
+    stopped: bool  # by the time limit, before the climb ended
 
 
 def fit(study: Study, rules: Rules, deadline: Deadline) -> Fit:
     sharing, families, dag = _grouped(study, rules, deadline)
-    dag, optimum = _improved(study, sharing, families, dag)
-    while path := next(unmet_paths(rules, dag), None):
-        families = Families(families.score, with_path(families, dag, *path, study.names), deadline)
-        dag, _ = _improved(study, sharing, families, Gies(families, families.rules.least_dag()).run())
-    return Fit(sharing, families.score, dag, optimum)
+    found = _improved(study, sharing, families, dag)
+    while path := next(unmet_paths(rules, found.dag), None):
+        families = Families(families.score, with_path(families, found.dag, *path, study.names), deadline)
+        again = _improved(study, sharing, families, Gies(families, families.rules.least_dag()).run())
+        found = replace(again, optimum=found.optimum)  # only the first bound covers every way to draw the path
+    return found
 
 
 def _grouped(study: Study, rules: Rules, deadline: Deadline) -> tuple[Sharing, Families, list[Parents]]:
@@ -58,25 +59,22 @@ def _grouped(study: Study, rules: Rules, deadline: Deadline) -> tuple[Sharing, F
     return sharing, families, dag
 
 
-def _improved(
-    study: Study, sharing: Sharing, families: Families, dag: list[Parents]
-) -> tuple[list[Parents], Optimum | None]:
-    search = study.settings.gies.search
+def _improved(study: Study, sharing: Sharing, families: Families, dag: list[Parents]) -> Fit:
+    search, optimum = study.settings.gies.search, None
     if search != "greedy":
         dag = _reordered(study, families, dag)
-    if search != "exact":
-        return dag, None
-    if families.score.complete:
+    stopped = families.deadline.passed
+    if search == "exact" and families.score.complete:
         optimum = exact_search(families, dag)
-        return optimum.dag, optimum
-    if score := _score_of_whole_rows(study, sharing):
+        dag = optimum.dag
+    elif search == "exact" and (score := _score_of_whole_rows(study, sharing)):
         start = exact_search(Families(score, families.rules, families.deadline), dag).dag
         other = _reordered(study, families, Gies(families, start).run())
         dag = other if families.accepts(dag, dict(enumerate(other))) else dag
-    return dag, None
+    return Fit(sharing, families.score, dag, optimum, stopped)
 
 
-def _reordered(study: Study, families: Families, dag: Sequence[Parents]) -> list[Parents]:
+def _reordered(study: Study, families: Families, dag: list[Parents]) -> list[Parents]:
     """The search over orders, and GIES again, so that neither can improve on the outcome."""
     reordered = OrderSearch(families, dag).run(study.settings.gies.restarts, study.settings.seed)
     return reordered if reordered == dag else Gies(families, reordered).run()

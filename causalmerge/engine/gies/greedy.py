@@ -253,6 +253,8 @@ class Gies:
 
     def _accepted(self, move: Move, changed: dict[int, Parents]) -> bool:
         """Judge the move against the member of the class that differs from its outcome in the one edge."""
+        if self.families.edgewise:
+            return True
         _, source, target, _ = move
         member = [changed.get(node, parents) for node, parents in enumerate(self.graph.parents)]
         member[target] = changed[target] ^ {source}

@@ -49,6 +49,6 @@ def _costs(families: Families, dag: Sequence[Parents]) -> Floats:
         gains, losses = score.changes(child, parents)
         costs[:, child] -= gains.clip(-families.bonus)
         costs[child, parents] -= losses
-    for child, parents in enumerate(dag):
-        costs[list(parents | lines[child]), child] = 0
+    for child, free in enumerate(lines):
+        costs[list(dag[child] | free), child] = 0
     return np.where(rules.allowed.T, costs.clip(0) + STEP, np.inf)

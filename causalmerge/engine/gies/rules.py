@@ -53,7 +53,7 @@ class Rules:
         ]
 
     def _possible_ancestors(self, targets: list[int]) -> Bools:
-        reached = frontier = self.allowed[targets].any(axis=0)
+        reached = frontier = np.logical_or.reduce(self.allowed[targets])
         while frontier.any():
             frontier = self.allowed[frontier].any(axis=0) & ~reached
             reached = reached | frontier

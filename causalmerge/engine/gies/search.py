@@ -1,6 +1,7 @@
 """`gies`: the best-scoring class of DAGs from observations and experiments."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,12 +34,11 @@ def gies(study: Study) -> Result:
         pairs = candidate_pairs(study, deadline.share(0.7))
     rules = Rules(background, settings.max_parents, pairs)
     fitted = fit(study, rules, deadline)
-    timed_out = deadline.passed
-    coverage = Coverage(study, fitted.score.regimes)
+    timed_out, coverage = deadline.passed, Coverage(study, fitted.score)
     graph, untested = class_of(fitted.dag, coverage, rules), coverage.untested() & rules.allowed.T
     findings = _findings(study, fitted)
     proven = findings.gap == 0 and findings.most_parents is None
-    complete = proven if settings.search == "exact" else not timed_out
+    complete = proven if settings.search == "exact" else not fitted.stopped
     return Result(
         "gies",
         study.names,
@@ -46,7 +46,7 @@ def gies(study: Study) -> Result:
         complete=complete,
         graphs=(Graph("cpdag", tuple(_edges(study, fitted, graph))),),
         relations=("direct", "adjacent"),
-        statuses=tuple(_statuses(graph, untested, study.names)),
+        statuses=tuple(_statuses(graph, untested, _wanted(fitted, rules) if fitted.stopped else None, study.names)),
         warnings=tuple(_warnings(study, fitted, findings, untested, timed_out and not complete)),
     )
 
@@ -93,12 +93,10 @@ def _findings(study: Study, fitted: Fit) -> ScoreFindings:
 
 def _edges(study: Study, fitted: Fit, graph: MarkedGraph) -> Iterator[Edge]:
     """Gains and coefficients are those in the DAG that the search ended on."""
-    figures = {}
+    figures: dict[tuple[int, int], tuple[float, float | None]] = {}
     for child, parents in enumerate(map(sorted, fitted.dag)):
         if parents:
-            fewer = np.array([[other for other in parents if other != parent] for parent in parents], int)
-            within = [child, *parents]
-            gains = fitted.score.local(child, np.array([parents]), within) - fitted.score.local(child, fewer, within)
+            gains = -fitted.score.changes(child, parents)[1]
             effects = fitted.score.coefficients(child, parents)
             figures |= {
                 (a, child): both for a, both in zip(parents, zip(gains.tolist(), effects, strict=True), strict=True)
@@ -108,13 +106,25 @@ def _edges(study: Study, fitted: Fit, graph: MarkedGraph) -> Iterator[Edge]:
         yield Edge(study.names[a], study.names[b], edge, gain=gain, coefficient=effect if edge == "-->" else None)
 
 
-def _statuses(graph: MarkedGraph, untested: Bools, names: tuple[Name, ...]) -> Iterator[Row]:
+def _wanted(fitted: Fit, rules: Rules) -> Bools:
+    """The pairs that one more edge would gain by."""
+    gains = (fitted.score.changes(child, sorted(parents))[0] > 0 for child, parents in enumerate(fitted.dag))
+    wanted = np.array(list(gains)) & rules.allowed
+    return wanted | wanted.T
+
+
+def _statuses(graph: MarkedGraph, untested: Bools, wanted: Bools | None, names: tuple[Name, ...]) -> Iterator[Row]:
+    """`wanted` is given for a search that was stopped. Nothing that it has drawn or might still draw is decided."""
     arrows, lines = np.zeros((2, *untested.shape), bool)
     for a, edge, b in graph.edges():
         (arrows if edge == "-->" else lines)[a, b] = True
-    possible = arrows | lines | lines.T | untested
-    yield from status_rows("direct", arrows, possible, names)
-    yield from status_rows("adjacent", arrows | arrows.T | lines | lines.T, possible | possible.T, names)
+    joined = arrows | arrows.T | lines | lines.T
+    possible = untested | (joined & ~arrows.T if wanted is None else joined | wanted)
+    rows = (
+        *status_rows("direct", arrows, possible, names),
+        *status_rows("adjacent", joined, possible | possible.T, names),
+    )
+    return iter(rows) if wanted is None else (replace(row, status="undecided") for row in rows)
 
 
 def _warnings(study: Study, fitted: Fit, findings: ScoreFindings, untested: Bools, timed_out: bool) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The Gaussian BIC. On indicator columns it is the degenerate Gaussian score of Andrews, Ramsey and Cooper (2019)."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -37,12 +37,13 @@ class GaussianScore:
         self.effort = len(sharing) + (0 if self.complete else len(self.stack.root) / 200)
         self._classes = columns.by_width()
         classes = [members for _, members in self._classes]
+        self._source: Callable[[Sharing], CompleteScatter | GappedScatter]
         if self.complete:
             self._source = partial(CompleteScatter, Totals(self.stack, sharing), classes=classes)
         else:
             self._source = partial(GappedScatter, Gaps(self.stack, classes))
         self._scatters: dict[int, CompleteScatter | GappedScatter] = {}
-        self._terms: dict[tuple, tuple[Floats, Floats]] = {}
+        self._terms: dict[Hashable, tuple[Floats, Floats]] = {}
         self.edge_cost = float(self.penalty.edge(self.rows)) + self.penalty.parameter * len(sharing)
 
     def _scatter(self, child: int) -> CompleteScatter | GappedScatter | None:
@@ -78,12 +79,12 @@ class GaussianScore:
         before = own - _gram(whitened[:, :given])
         after = before - _gram(whitened[:, given:])
         counts, _, varying = beside.family
-        key = (self.regimes.of[child], count, given, own.shape[2], varying.tobytes())
-        if not self.complete or key not in self._terms:
-            key = key if self.complete else ()
+
+        def terms() -> tuple[Floats, Floats]:
             others, wide = varying[..., :given].sum(axis=2), varying[..., given:].sum(axis=2)
-            self._terms[key] = self._step(child, counts, count, others, beside.varying, wide)
-        weights, costs = self._terms[key]
+            return self._step(counts, count, others, beside.varying, wide)
+
+        weights, costs = self._remembered(terms, child, varying, count, given, own.shape[2])
         return (weights * _log_ratio(before, after, own)).sum(axis=0) - costs
 
     def _removals(self, child: int, parents: Sequence[int], whitener: Floats, family: Family) -> Floats:
@@ -99,18 +100,26 @@ class GaussianScore:
             starts = np.cumsum(widths) - widths
             parts = [whitener[:, 0, :, None, start : start + w] for start, w in zip(starts, widths, strict=True)]
             ratios = np.hstack([_log_ratio(_gram(p), _gram(p[:, :given]), _gram(p[:, :given])) for p in parts])
-        key = (self.regimes.of[child], *widths, None, varying.tobytes())
-        if not self.complete or key not in self._terms:
-            key = key if self.complete else ()
+
+        def terms() -> tuple[Floats, Floats]:
             each = varying[:, 0, :given] if starts is None else np.add.reduceat(varying[:, 0, :given], starts, axis=1)
             others, wide = each.sum(axis=1, keepdims=True) - each, varying[..., given:].sum(axis=2)
-            self._terms[key] = self._step(child, counts, len(parents) - 1, others, each, wide)
-        weights, costs = self._terms[key]
+            return self._step(counts, len(parents) - 1, others, each, wide)
+
+        weights, costs = self._remembered(terms, child, varying, tuple(widths))
         return costs - (weights * ratios).sum(axis=0)
 
-    def _step(
-        self, child: int, counts: Counts, count: int, others: Floats, added: Floats, wide: Floats
+    def _remembered(
+        self, terms: Callable[[], tuple[Floats, Floats]], child: int, varying: Floats, *shape: Hashable
     ) -> tuple[Floats, Floats]:
+        """On complete rows, families of one shape have the same weights and penalties."""
+        if not self.complete:
+            return terms()
+        if (key := (self.regimes.of[child], varying.tobytes(), shape)) not in self._terms:
+            self._terms[key] = terms()
+        return self._terms[key]
+
+    def _step(self, counts: Counts, count: int, others: Floats, added: Floats, wide: Floats) -> tuple[Floats, Floats]:
         """The weight of each block and the penalty, when `added` columns join `others` as causes of `wide` ones."""
         usable = counts.spare >= others + added + wide + LEAST_SPARE - 1
         costs = self._price(counts, usable, count + 1, others + added, wide)
@@ -153,7 +162,7 @@ class GaussianScore:
         """The rows of `parents` in batches with equally many columns, that number, and their scatter."""
         scatter, widths = self._scatter(child), self.columns.widths[parents]
         totals, own = widths.sum(axis=1), self.columns.lists[child]
-        for given in np.unique(totals).tolist() if scatter else ():
+        for given in sorted(set(totals.tolist())) if scatter else ():
             alike = np.flatnonzero(totals == given)
             step = max(CELLS_AT_ONCE // ((given + len(own)) ** 2 * len(self.regimes[child])), 1)
             for cases in np.split(alike, range(step, len(alike), step)):

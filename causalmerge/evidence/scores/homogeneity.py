@@ -28,7 +28,7 @@ class LinearHomogeneity:
 
     def _factor(self, scatter: Floats, squares: Floats) -> Floats:
         added = ridge(scatter.diagonal(axis1=-2, axis2=-1), squares)[0]
-        return np.linalg.cholesky(scatter + added[..., None] * np.eye(added.shape[-1]))
+        return np.asarray(np.linalg.cholesky(scatter + added[..., None] * np.eye(added.shape[-1])), float)
 
     def _residual(self, scatter: Floats, squares: Floats) -> Floats:
         return np.square(self._factor(scatter, squares)[..., self.given :, self.given :]).sum(axis=-1)

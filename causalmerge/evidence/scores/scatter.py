@@ -173,7 +173,7 @@ class GappedScatter:
 
     def _terms(self, columns: list[int], within: list[int]) -> Iterator[tuple[slice, Floats, Bools]]:
         """For each group a constant and the columns, zeroed but for the rows that measure all this, and those rows."""
-        measured = self.stack.seen[columns + within].all(axis=0)
+        measured = np.logical_and.reduce(self.stack.seen[columns + within])
         terms = np.vstack([self.stack.root, self.stack.values[columns]])
         for rows, belongs in self.groups:
             kept = measured[rows] & belongs

@@ -49,12 +49,8 @@ class Regimes:
         self.rows: Floats = np.array([rows_of(dataset) for dataset in study.datasets])
         self.measured, cut, shifted = np.zeros((3, len(study.variables), len(study.datasets)), bool)
         for number, dataset in enumerate(study.datasets):
-            for role, variables in (
-                (self.measured, dataset.measured),
-                (cut, dataset.intervened),
-                (shifted, dataset.shifted),
-            ):
-                role[list(variables), number] = True
+            self.measured[dataset.measured, number] = True
+            cut[list(dataset.intervened), number] = shifted[list(dataset.shifted), number] = True
         self.free: Bools = self.measured & ~cut  # by variable, the datasets that show its mechanism
         numbers: dict[Sharing, int] = {}
         by_role: dict[tuple[Group, Group], int] = {}

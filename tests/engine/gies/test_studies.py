@@ -1,0 +1,218 @@
+"""`gies` with default settings on studies as people bring them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalmerge
+from causalmerge.engine.gies import exact
+from causalmerge.errors import InputError
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import simulate
+from tests.dags import drawn, linear_bic, with_gaps, with_levels, with_values, without_column
+from tests.engine.gies.results import PLAIN, SEARCHES, distance, edges_of, pairs, rows_of, searched, true_edges
+
+
+def chain(seed, rows=500, slope=0.8, shift=0, **held):
+    """a --> b --> c, where a keyword sets that variable."""
+    noise = np.random.default_rng(seed).standard_normal((3, rows))
+    a = held.get("a", noise[0]) + np.zeros(rows)
+    b = held.get("b", slope * a + shift + noise[1]) + np.zeros(rows)
+    return pd.DataFrame({"a": a, "b": b, "c": held.get("c", -0.5 * b + noise[2])})
+
+
+def run(frames, roles=(), **settings):
+    datasets = [{"name": name, **dict(roles).get(name, {})} for name in frames]
+    return causalmerge.run("gies", frames, {"datasets": datasets, "gies": settings})
+
+
+def drawing(result):
+    return sorted(f"{edge.source} {edge.type} {edge.target}" for edge in result.graphs[0].edges)
+
+
+def sharing(result):
+    """How many sets of mechanisms and of intercepts there are."""
+    parts = result.findings.sharing
+    return len({part.mechanisms for part in parts}) or 1, len({part.intercepts for part in parts}) or 1
+
+
+def test_observation_alone_leaves_a_chain_undirected():
+    result = run({"seen": chain(0)})
+    assert drawing(result) == ["a --- b", "b --- c"]
+    assert rows_of(result) == dict.fromkeys([("a", "b"), ("b", "a"), ("b", "c"), ("c", "b")], "unknown")
+    assert rows_of(result, "adjacent") == {("a", "b"): "present", ("b", "c"): "present"}
+    assert [edge.coefficient for edge in result.graphs[0].edges] == [None, None]
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_knock_out_directs_the_edges_of_its_target(search):
+    result = run({"seen": chain(0), "out": chain(1, b=0)}, {"out": {"intervened": ["b"]}}, search=search)
+    assert drawing(result) == ["a --> b", "b --> c"]
+
+
+def test_edges_carry_their_gain_and_coefficient():
+    study = drawn(5, 2, experiments=8, rows=300)
+    result = searched(study, **PLAIN)
+    assert {edge.type for edge in result.graphs[0].edges} == {"-->"}
+    for edge in result.graphs[0].edges:
+        a, b = study.index[edge.source], study.index[edge.target]
+        parents = [cause for cause, _, effect in edges_of(result) if effect == b]
+        rows = np.vstack([dataset.source.values for dataset in study.datasets if b not in dataset.intervened])
+        slopes = np.linalg.lstsq(np.c_[rows[:, parents], np.ones(len(rows))], rows[:, b])[0]
+        assert edge.coefficient == pytest.approx(slopes[parents.index(a)])
+        assert edge.gain == pytest.approx(linear_bic(study, b, parents) - linear_bic(study, b, {*parents} - {a}))
+
+
+def test_experiments_with_several_and_repeated_targets_need_no_observation():
+    simulation = simulate(Design(6, 2, datasets=0, experiments=10, targets=3, rows=400, seed=1))
+    assert distance(searched(simulation.study), simulation) == 0
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_the_causes_of_a_variable_that_is_always_set_are_unknown(search):
+    dose = np.random.default_rng(5).standard_normal(500)
+    result = run({"trial": chain(0, b=dose)}, {"trial": {"intervened": ["b"]}}, search=search)
+    assert rows_of(result) == {("a", "b"): "unknown", ("c", "b"): "unknown", ("b", "c"): "present"}
+    assert result.findings.always_set == ("b",)
+    assert any(warning.endswith("their causes: b.") for warning in result.warnings)
+
+
+def test_experiments_of_one_row_count_unless_they_are_centred():
+    simulation = simulate(Design(8, 2, datasets=0, experiments=300, rows=1))
+    assert distance(searched(simulation.study), simulation) == 0
+    centred = searched(simulation.study, parameters="centred")
+    assert not edges_of(centred)
+    assert any("single row" in warning for warning in centred.warnings)
+    assert set(rows_of(centred).values()) == {"unknown"}
+
+
+@pytest.mark.parametrize("change", [{"slope": -0.8}, {"shift": 2}])
+def test_a_shift_keeps_the_causes_and_directs_them(change):
+    result = run({"seen": chain(0), "drug": chain(1, **change)}, {"drug": {"shifted": ["b"]}})
+    assert drawing(result) == ["a --> b", "b --> c"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shift_that_changed_nothing_directs_nothing(seed):
+    result = run({"seen": chain(seed), "drug": chain(seed + 10)}, {"drug": {"shifted": ["b"]}})
+    assert drawing(result) == ["a --- b", "b --- c"]
+
+
+def test_sites_with_their_own_offsets_and_units_create_no_edges():
+    simulation = simulate(Design(10, 2, datasets=3, experiments=2, site_effects=True))
+    result = searched(simulation.study)
+    assert (distance(result, simulation), sharing(result)) == (0, (5, 5))
+    assert distance(searched(simulation.study, **PLAIN), simulation) > 10
+
+
+@pytest.mark.parametrize(("sites", "rows"), [(200, 20), (400, 5)])
+def test_offsets_too_small_to_see_in_any_one_site_create_no_edges(sites, rows):
+    simulation, rng = simulate(Design(10, 2, datasets=sites, rows=rows)), np.random.default_rng(0)
+    result = searched(with_values(simulation.study, lambda values: values + 0.4 * rng.normal()))
+    assert (distance(result, simulation), sharing(result)) == (0, (1, sites))
+
+
+def test_units_too_alike_to_see_in_any_one_site_are_kept_apart():
+    simulation, rng = simulate(Design(8, 2, datasets=100, rows=50)), np.random.default_rng(0)
+    result = searched(with_values(simulation.study, lambda values: values * rng.lognormal(0, 0.2, 8)))
+    assert distance(result, simulation) == 0
+    assert sharing(result)[0] > 90
+
+
+@pytest.mark.parametrize("levels", [None, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_datasets_of_one_model_share_everything(levels, seed):
+    assert sharing(searched(drawn(8, 2, datasets=20, experiments=5, rows=100, levels=levels, seed=seed))) == (1, 1)
+
+
+def test_discrete_sites_with_their_own_frequencies_create_no_edges():
+    rng = np.random.default_rng(0)
+    study = with_values(
+        drawn(6, 0, datasets=60, rows=30, levels=2), lambda v: 1.0 * (rng.random(v.shape) < rng.beta(8, 8))
+    )
+    assert not edges_of(searched(study))
+    assert edges_of(searched(study, **PLAIN))
+
+
+def test_many_sites_together_show_an_edge_that_each_is_too_small_for():
+    rng = np.random.default_rng(0)
+    frames = {f"site{seed}": chain(seed, 100, slope=0.2) * rng.lognormal(0, 1, 3) for seed in range(40)}
+    assert drawing(run(frames, parameters="separate")) == ["a --- b", "b --- c"]
+
+
+def test_the_default_penalty_grows_with_the_variables():
+    simulation = simulate(Design(150, 1, rows=500))
+    assert distance(searched(simulation.study), simulation) <= 10
+    assert distance(searched(simulation.study, search="greedy", **PLAIN), simulation) > 75  # the empty graph's
+
+
+@pytest.mark.parametrize("design", [Design(40, 0, rows=15), Design(30, 0, levels=5, rows=60), Design(30, 0, levels=3)])
+def test_noise_gives_next_to_no_edges(design):
+    assert len(edges_of(searched(simulate(design).study))) <= 2
+
+
+@pytest.mark.parametrize("levels", [None, 2])
+def test_missing_cells_need_no_complete_row(levels):
+    simulation = simulate(Design(10, 1.5, rows=6000, levels=levels, seed=2))
+    whole = edges_of(searched(simulation.study))
+    study = with_values(simulation.study, lambda v: np.where(np.arange(len(v))[:, None] % 10 == range(10), np.nan, v))
+    assert edges_of(searched(study)) == whole
+
+
+def test_restarts_end_although_gains_on_different_rows_do_not_add_up(monkeypatch):
+    from causalmerge.engine.gies.orders import MOST_IDLE, OrderSearch
+
+    calls, restart = [], OrderSearch._restart
+    monkeypatch.setattr(OrderSearch, "_restart", lambda *given: calls.append(1) or restart(*given))
+    searched(with_gaps(drawn(20, 3, rows=2000, seed=1)))
+    assert len(calls) <= 3 * MOST_IDLE
+
+
+def test_datasets_may_lack_variables_if_one_has_them_all():
+    simulation = simulate(Design(8, 2, datasets=4, rows=800))
+    whole, *others = simulation.study.datasets
+    partial = tuple(without_column(dataset, number) for number, dataset in enumerate(others))
+    assert distance(searched(replace(simulation.study, datasets=(whole, *partial))), simulation) == 0
+    with pytest.raises(InputError, match=r"lacks V1\. Use sat-search, or iod"):
+        searched(replace(simulation.study, datasets=partial))
+
+
+def test_mixed_variables_are_scored_together():
+    simulation = simulate(Design(10, 2, rows=2000))
+    childless = np.flatnonzero(~simulation.graph.direct.any(axis=1))
+    result = searched(with_levels(simulation.study, childless))
+    assert pairs(edges_of(result)) == pairs(true_edges(simulation))
+
+
+def test_ranks_recover_skewed_variables():
+    simulation = simulate(Design(10, 2, rows=2000))
+    skewed = with_values(simulation.study, np.exp)
+    assert distance(searched(skewed, ranks=True), simulation) == 0 < distance(searched(skewed), simulation)
+
+
+def test_a_constant_column_draws_no_arrows():
+    frames = {"one": chain(0).assign(k=1.0), "two": chain(1).assign(k=np.random.default_rng(9).normal(size=500))}
+    assert drawing(run(frames)) == ["a --- b", "b --- c"]
+
+
+def test_the_order_of_columns_and_datasets_changes_nothing():
+    frames, roles = {"seen": chain(0, 60), "out": chain(1, 40, a=2)}, {"out": {"intervened": ["a"]}}
+    turned = {name: frame.iloc[:, ::-1] for name, frame in reversed(frames.items())}
+    assert run(turned, roles).graphs == run(frames, roles).graphs
+
+
+@pytest.mark.parametrize(
+    ("design", "settings", "message"),
+    [
+        (Design(source="graph"), {}, "Use sat-search"),
+        (Design(source="covariance"), {"ranks": True}, "no rows to rank"),
+        (Design(), {"score": "bdeu"}, "these are continuous: V1"),
+        (Design(levels=2), {"parameters": "centred"}, "no intercepts"),
+        (Design(exact.MOST_VARIABLES + 1, rows=10), {"search": "exact"}, "at most 63 variables"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused(design, settings, message):
+    with pytest.raises(InputError, match=message):
+        searched(simulate(design).study, **settings)
