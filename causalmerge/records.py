@@ -25,6 +25,7 @@ class About:
     least: float | None = None
     most: float | None = None
     strict: bool = False  # the bounds themselves are not allowed
+    blank: bool = False  # a text may be empty
 
 
 From = Annotated[Name, About("The cause, or one of the pair", key="from")]

@@ -82,6 +82,14 @@ def _check_mentions(drafts: list[Draft], reading: Reading) -> None:
     for name in reading.spec.variables:
         if fold(name) not in reading.seen or fold(name) in renamed:
             columns[name]
+    # A variable may be recorded nowhere, but a slip of the pen must not let in the column that was meant.
+    unseen = {name: None for draft in drafts for name in draft.spec.unobserved or () if fold(name) not in reading.seen}
+    for pair in near_pairs([*unseen, *columns]) if unseen else ():
+        for name in (name for name in unseen if name in pair and not set(pair) <= set(unseen)):
+            meant = quoted(pair[pair[0] == name])
+            raise InputError(f"{place(name)}: {quoted(name)} is not a column of any dataset. Did you mean {meant}?")
+    if unseen:
+        reading.warnings.append(f"Listed as unobserved, but in no dataset at all: {listed(unseen)}.")
 
 
 def _compare_transforms(drafts: list[Draft], reading: Reading) -> None:

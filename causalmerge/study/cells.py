@@ -63,8 +63,10 @@ def plain_numbers(cells: Sequence[str], decimal: str) -> list[float]:
 
 def is_number(cell: str, missing: bool = False) -> bool:
     """Under either decimal mark. `missing` is the answer for a missing cell."""
-    if cell.strip() in MISSING:
+    if (cell := cell.strip()) in MISSING:
         return missing
+    if cell[0].isalpha() and cell[0] not in "iI":  # most names, and quickly
+        return False
     return number_in(cell) is not None or number_in(cell, ",") is not None
 
 

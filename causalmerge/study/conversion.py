@@ -62,7 +62,9 @@ def _converter(kind: Any, about: About) -> Convert:
         return _choice(_TRUTH)
     if kind in (int, float):
         return lambda node, key: _number(node, key, kind, about)
-    return _text if kind in (str, Name) else _record(kind)
+    if kind in (str, Name):
+        return lambda node, key: _text(node, key, about.blank)
+    return _record(kind)
 
 
 def _mismatch(node: Node, key: str, wanted: str) -> InputError:
@@ -70,17 +72,19 @@ def _mismatch(node: Node, key: str, wanted: str) -> InputError:
     return InputError(f"{node.where}: {key} takes {wanted}, not {found}.")
 
 
-def _text(node: Node, key: str) -> Mention:
-    if not isinstance(node.value, str) or not node.value.strip():
+def _text(node: Node, key: str, blank: bool = False) -> Mention:
+    if not isinstance(node.value, str) or not (blank or node.value.strip()):
         raise _mismatch(node, key, "a name or other text (in quotes if it holds a colon or brackets)")
     return Mention.at(node.where, node.value)
 
 
 def _choice(choices: dict[str, Any]) -> Convert:
+    spelt = ", ".join(word if word[0].isalnum() else repr(word) for word in choices)
+
     def chosen(node: Node, key: str) -> Any:
         if isinstance(node.value, str) and (word := node.value.strip().lower()) in choices:
             return choices[word]
-        raise _mismatch(node, key, "true or false" if choices is _TRUTH else "one of " + ", ".join(choices))
+        raise _mismatch(node, key, "true or false" if choices is _TRUTH else f"one of {spelt}")
 
     return chosen
 
@@ -147,5 +151,6 @@ def _record(record: type) -> Convert:
 
 def _key_hint(word: str, record: type) -> str:
     fields = fields_of(record)
-    owners = [f.key for f in fields if dataclasses.is_dataclass(f.type) and word in (g.key for g in fields_of(f.type))]  # type: ignore[arg-type]
+    kinds = ((field.key, kind) for field in fields for kind in (field.type, *get_args(field.type)))
+    owners = [key for key, kind in kinds if dataclasses.is_dataclass(kind) and word in (f.key for f in fields_of(kind))]  # type: ignore[arg-type]
     return f"It belongs under {' or '.join(owners)}." if owners else hint(word, [field.key for field in fields])

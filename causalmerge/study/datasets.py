@@ -9,7 +9,7 @@ from typing import Any
 from causalmerge import progress
 from causalmerge.errors import InputError
 from causalmerge.study.drafts import Draft, Reading
-from causalmerge.study.files import File, find
+from causalmerge.study.files import File, find, located
 from causalmerge.study.graph_files import read_graph
 from causalmerge.study.moment_files import is_tetrad_covariance, read_covariance
 from causalmerge.study.names import Names, place, quoted, tidy
@@ -52,6 +52,8 @@ def source_of(file: File) -> str:
 def _entries(reading: Reading, places: list[str], frames: Mapping[str, Any]) -> Iterator[Entry]:
     """One for each file. The name is empty where the file has to give it."""
     unused, count = dict.fromkeys(frames), 0
+    patterns = (own.path or own.covariance or own.summary or own.graph for own in reading.spec.datasets)
+    listed = {located(reading.folder, pattern) for pattern in patterns if pattern}
     for number, (own, where) in enumerate(zip(reading.spec.datasets, places, strict=True), 1):
         spec = own.filled(reading.spec.defaults)
         if spec.source is None and frames and spec.name:
@@ -63,8 +65,9 @@ def _entries(reading: Reading, places: list[str], frames: Mapping[str, Any]) -> 
             yield spec.name or f"statements{number if len(places) > 1 else ''}", spec, None
         else:
             files = find(reading.folder, pattern := getattr(spec, spec.source), spec.encoding)
-            if files[0].path != (path := reading.folder / pattern.replace("\\", "/")):
+            if files[0].path != (path := located(reading.folder, pattern)):
                 reading.globs.append(path)
+                files = [file for file in files if file.path not in listed]  # those with an entry of their own
             if (count := count + len(files)) > MOST_DATASETS:
                 raise InputError(f"{where}: the spec passes the limit of {MOST_DATASETS:,} datasets.")
             for file in files:

@@ -149,12 +149,7 @@ def _share_copies(drafts: list[Draft], continuous: set[str], reading: Reading) -
 
 
 def _overlaps(drafts: list[Draft], continuous: set[str]) -> Iterator[tuple[Draft, Draft, int]]:
-    twins: dict[object, list[Draft]] = defaultdict(list)
-    for draft in drafts:
-        if draft.rows is None and draft.moments:
-            key = (*draft.columns, draft.size, frozenset(draft.intervened), hash(draft.moments.covariance.tobytes()))
-            yield from ((twin, draft, int(draft.size)) for twin in twins[key][-10:])
-            twins[key].append(draft)
+    yield from _twins(drafts)
     tables = [draft for draft in drafts if draft.rows is not None]
     columns = [frozenset(draft.columns) for draft in tables]
     suspects = set()
@@ -167,6 +162,28 @@ def _overlaps(drafts: list[Draft], continuous: set[str]) -> Iterator[tuple[Draft
         names = sorted(columns[a] & columns[b] - {*tables[a].intervened, *tables[b].intervened})
         if count := _shared_rows(_cells(tables[a], names), _cells(tables[b], names), [n in continuous for n in names]):
             yield tables[a], tables[b], count
+
+
+def _twins(drafts: list[Draft]) -> Iterator[tuple[Draft, Draft, int]]:
+    """Moments that are those of another dataset, as when a file is listed beside its own summary."""
+    groups: dict[object, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        groups[(*draft.columns, draft.size, frozenset(draft.intervened))].append(draft)
+    for group in (group for group in groups.values() if any(draft.rows is None for draft in group)):
+        seen: dict[bytes, list[Draft]] = defaultdict(list)
+        for draft in group:
+            key = _second_moments(draft).astype(np.float32).tobytes()
+            twins = (twin for twin in seen[key][-10:] if twin.rows is None or draft.rows is None)
+            yield from ((twin, draft, int(draft.size)) for twin in twins)
+            seen[key].append(draft)
+
+
+def _second_moments(draft: Draft) -> Floats:
+    """Of the first few variables, and on a scale that single precision holds."""
+    if draft.moments:
+        return np.cbrt(np.cbrt(draft.moments.covariance[:20, :20]))
+    assert draft.rows is not None
+    return np.cbrt(np.cbrt(np.cov(draft.rows.values[:, :20].T)))
 
 
 def _keys(columns: list[frozenset[str]], continuous: set[str]) -> list[list[str]]:

@@ -12,7 +12,7 @@ from causalmerge.errors import InputError
 from causalmerge.study.blocks import Block
 from causalmerge.study.files import File
 from causalmerge.study.graph_files import GraphFile
-from causalmerge.study.names import Mention, Names, fold, near_pairs, place, quoted, tidy
+from causalmerge.study.names import Mention, Names, fold, place, quoted, tidy
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec, Spec, StatementSpec, Transform, VariableSpec
 
@@ -88,7 +88,7 @@ class Reading:
         self.seen.update(map(fold, (*header, *renamed.values())))
         columns = Names(filter(None, names), f"a {'node' if spec.graph else 'column'} of {label}")
         intervened = list(dict.fromkeys(columns[target] for target in spec.intervened or ()))
-        hidden = {found: mention for mention in spec.unobserved or () if (found := _unobserved(mention, columns))}
+        hidden = {found: mention for mention in spec.unobserved or () if (found := columns.get(mention))}
         if both := [target for target in intervened if target in hidden]:
             raise InputError(f"{place(hidden[both[0]])}: {quoted(both[0])} cannot be both intervened and unobserved.")
         if spec.measured is None:
@@ -114,15 +114,3 @@ class Reading:
 def _marginal(moments: Moments, chosen: Sequence[int]) -> Moments:
     mean = None if moments.mean is None else moments.mean[list(chosen)]
     return Moments(moments.rows, moments.covariance[np.ix_(chosen, chosen)], mean)
-
-
-def _unobserved(name: str, columns: Names) -> str | None:
-    """Its column, if there is one. A slip of the pen must not let that column in."""
-    if found := columns.get(name):
-        return found
-    alike = [column for column in columns if abs(len(column) - len(name)) < 3]
-    for pair in near_pairs([name, *alike]):
-        if name in pair:
-            column = pair[pair[0] == name]
-            raise InputError(f"{place(name)}: {quoted(name)} is not {columns.kind}. Did you mean {quoted(column)}?")
-    return None

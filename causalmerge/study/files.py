@@ -4,6 +4,7 @@ import glob
 import gzip
 import hashlib
 import json
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -71,11 +72,20 @@ class File:
             raise InputError(f"{self.label} is not valid JSON: {error}.") from error
 
 
+def located(folder: Path, pattern: str) -> Path:
+    return folder / _label(pattern)
+
+
+def _label(pattern: str) -> str:
+    """Either slash separates folders."""
+    return os.path.expanduser(pattern.replace("\\", "/")) if pattern.isprintable() else pattern
+
+
 def find(folder: Path, pattern: str, encoding: str | None = None) -> list[File]:
-    """The file of that name or else those that the glob matches. Either slash separates folders."""
+    """The file of that name or else those that the glob matches."""
     if not pattern.isprintable():
         raise InputError(f"{place(pattern)}: the path {quoted(pattern)} holds an escape. Use / or single quotes.")
-    label = pattern.replace("\\", "/")
+    label = _label(pattern)
     try:
         literal = (folder / label).is_file()
         matches = [label] if literal else sorted(glob.glob(label, root_dir=folder, recursive=True))

@@ -82,17 +82,21 @@ def _width(rows: list[Record]) -> int:
 
 
 def _delimiter(lines: list[str], label: str) -> str:
-    """The most trusted one that splits most rows."""
+    """Of those that split most rows, the one that gives most rows one width."""
+    regular: dict[str, int] = {}
     for delimiter in _DELIMITERS:
-        if not any(delimiter in line for line in lines):
+        if not any(delimiter in line for line in lines) or (delimiter == " " and regular):
             continue
-        rows = list(records(lines, delimiter, label))
-        split = [cells for _, cells in rows if len(cells) > 1]
+        try:
+            rows = list(records(lines, delimiter, label))
+        except InputError:  # a wrong delimiter makes cells too long
+            continue
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         # Commas under a header of one cell are decimal marks.
-        decimals = delimiter == "," and len(split) < len(rows) and not _titled(rows)
-        if 2 * len(split) > len(rows) and not decimals:
-            return delimiter
-    return "\t"
+        decimals = delimiter == "," and widths.total() < len(rows) and not _titled(rows)
+        if 2 * widths.total() > len(rows) and not decimals:
+            regular[delimiter] = max(widths.values())
+    return max(regular, key=regular.__getitem__, default="\t")
 
 
 def _titled(rows: list[Record]) -> bool:

@@ -8,7 +8,7 @@ from causalmerge.study.blocks import Block
 
 MOST_FOOTER = 8  # rows
 FEWEST_ABOVE = 10
-CHANCE = 1e-6  # that a row of data passes for a footer
+CHANCE = 1e-6  # that a row of data passes for a footer; less in many columns, which may move together
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|avg):?", re.I)
 _STATISTIC = re.compile(rf"{_TOTAL.pattern}|(s\.?d\.?|se|sem|std?[. ]*(dev)?|var|median|min|max|count|n):?", re.I)
 
@@ -41,11 +41,8 @@ def _labelled_footer(rows: Block) -> int:
         count = 0
         while count < min(MOST_FOOTER, len(rows) - FEWEST_ABOVE) and _STATISTIC.fullmatch(words[-1 - count]):
             count += 1
-        if (
-            count
-            and any(_TOTAL.fullmatch(word) for word in words[-count:])
-            and not {*words[-count:]} & {*words[:-count]}
-        ):
+        labels = set(words[len(words) - count :])
+        if any(map(_TOTAL.fullmatch, labels)) and labels.isdisjoint(words[:-count]):
             return count
     return 0
 
@@ -72,8 +69,12 @@ def _computed_footer(rows: Block) -> int:
         slack = 0.6 * last_digit + np.array([1e-4, 1e-7, 1e-7])[:, None, None] * np.abs(tail)
         telling = (spread > 0) & (np.abs(tail) > 0)
         matches = telling & (np.abs(tail - np.stack([mean * count, mean, spread])) <= slack)
-        # How likely data are to come as near: about a normal density, but with the tails of a Cauchy distribution.
-        chance = 0.8 * slack / spread / (1 + np.square((tail - mean) / spread))
-        chance = np.where(matches & (slack < np.fmax(spread, np.abs(tail) / 10)), chance.clip(max=1), 1).prod(axis=2)
-    found = (chance < CHANCE) & (matches.sum(axis=2) >= np.fmax(2, 0.7 * telling.sum(axis=1)))
-    return len(tail) - int(found.any(axis=0).argmax()) if found.any() else 0
+        enough = matches.sum(axis=2) >= np.fmax(2, 0.7 * telling.sum(axis=1))
+        for row, kind in np.argwhere(enough.T).tolist():
+            cells, near, same = tail[row], slack[kind, row], matches[kind, row]
+            # How often data come as near: as seen, and by a normal density with the tails of a Cauchy distribution.
+            seen = (np.abs(body[:2000] - cells) <= near).mean(axis=0)
+            smooth = 0.8 * near / spread[row] / (1 + np.square((cells - mean[row]) / spread[row]))
+            if np.fmax(seen, smooth)[same].clip(max=1).prod() < min(CHANCE, 0.05 ** same.sum()):
+                return len(tail) - row
+    return 0

@@ -43,6 +43,8 @@ def table_drafts(name: str, table: Source, spec: DatasetSpec, reading: Reading) 
     if not len(rows):
         raise InputError(f"{table.label} has no rows.")
     draft.rows = rows.columns(range(size))
+    if _is_symmetric(draft.rows.values, chosen):
+        raise InputError(f"{table.label} is a symmetric matrix. In a spec, give it as `covariance` with `samples`.")
     screen(draft, reading)
     return split(draft, rows.columns(range(size, size + len(keys)))) if spec.split else [draft]
 
@@ -116,15 +118,23 @@ class _Cleaner:
         if moments is None or moments.covariance.diagonal()[few].any():
             return False
         transform(trial, head, notes)
-        if np.count_nonzero(np.abs(last - moments.mean) > 10 * head.values.std(axis=0)) > len(kept) / 2:
+        if np.count_nonzero(np.abs(last - head.values.mean(axis=0)) > 10 * head.values.std(axis=0)) > len(kept) / 2:
             return False  # the last row may hold totals
         vars(self.draft).update(vars(trial), moments=moments)
         self.reading.warnings += notes.warnings
         return True
 
 
+def _is_symmetric(values: Floats, positions: list[int]) -> bool:
+    """`positions` are those of the columns in the file. A first column may name the rows."""
+    if not 2 < len(values) <= len(positions) <= len(values) + 1:
+        return False
+    matrix = values[:, np.argsort(positions)[-len(values) :]]
+    return bool((matrix.diagonal() > 0).all() and not (np.abs(matrix - matrix.T) > 1e-3 * np.abs(matrix)).any())
+
+
 def _without_empty_rows(block: Block) -> Block:
-    filled = ~np.isnan(block.values).all(axis=1)
+    filled = np.asarray(~np.isnan(block.values).all(axis=1))
     for words in block.words.values():
         filled[~filled] = [word != "" and word not in DASHES for word in words[~filled]]
     return block if filled.all() else block.rows(filled)

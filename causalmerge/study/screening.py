@@ -82,7 +82,7 @@ def refuse_missing_codes(draft: Draft, rows: Block, reading: Reading) -> None:
             gap, span, recurs = np.abs(others - code).min(), np.ptp(others), (column == code).sum() > 1
             # Skewed counts can reach a lone 99. Among values that are never negative, a code need not be far.
             signed = code < 0 <= others.min() and (gap > span or (code < -9 and recurs))
-            if span > 0 and (signed or gap > (3 if recurs or code < 0 else 8) * span):
+            if span > 0 and (signed or gap > (3 if recurs or code < 0 else 8 if len(others) > 50 else 30) * span):
                 raise InputError(
                     f"{draft.at(int(np.argmax(column == code)), rows)}: {label_of(code)} in the column {quoted(name)} "
                     f"looks like a code for a missing value. Say `missing: [{label_of(code)}]` or, if it is a real "

@@ -56,7 +56,7 @@ class DatasetSpec:
     rename: Annotated[dict[str, Name] | None, About("From the file's names to the study's")] = None
     columns: Annotated[tuple[str, ...] | None, About("The names of the columns of a file with no header")] = None
     transform: Annotated[Transform | None, About("Applied to every continuous variable")] = None
-    missing: Annotated[tuple[str, ...] | None, About("Further marks of a missing cell, in any column")] = None
+    missing: Annotated[tuple[str, ...] | None, About("Further marks of a missing cell", blank=True)] = None
     split: Annotated[SplitSpec | None, About("Makes several datasets of one long file")] = None
     independent_rows: Annotated[bool | None, About("Count every row in full, even if rows look dependent")] = None
     delimiter: Annotated[Literal[",", ";", "|", "tab", "space"] | None, About("Found from the file by default")] = None
@@ -94,7 +94,7 @@ class DatasetSpec:
 @dataclass(frozen=True)
 class VariableSpec:
     type: Annotated[Literal["continuous", "discrete"] | None, About("Inferred over all datasets by default")] = None
-    missing: Annotated[tuple[str, ...], About("Marks of a missing cell, besides the usual ones")] = ()
+    missing: Annotated[tuple[str, ...], About("Marks of a missing cell, besides the usual ones", blank=True)] = ()
     transform: Annotated[Transform | None, About("Takes the place of the dataset's transform")] = None
 
 

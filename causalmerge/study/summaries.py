@@ -55,7 +55,7 @@ def summary_draft(name: str, file: File, spec: DatasetSpec, reading: Reading) ->
             raise ValueError("rows, efficiency or transforms are out of range")
         if mean is not None and not np.isfinite(mean).all():
             raise ValueError("a mean is not finite")
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{file.label} is damaged ({error}). Run `causalmerge summarize` again.") from error
     renamed = {tidy(old).casefold(): new for old, new in (spec.rename or {}).items()}
     for role, targets in roles.items():

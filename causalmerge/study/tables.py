@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from causalmerge import progress
+from causalmerge.arrays import Floats
 from causalmerge.errors import InputError
 from causalmerge.study.blocks import Block
 from causalmerge.study.cells import MISSING, plain_numbers
@@ -19,11 +20,12 @@ from causalmerge.study.layout import find_layout, records
 from causalmerge.study.names import quoted, tidy
 from causalmerge.study.spec import DatasetSpec
 
-BLOCK = 1 << 20  # characters
+BLOCK = 1 << 21  # characters
 HEAD_ROWS, WIDE_HEAD_ROWS = 40, 8  # from which the layout is found
 WIDE = 2000  # characters of a line
 MOST_LINE = 1 << 22
-LARGE_FILE = 1 << 25  # bytes from which reading shows its progress
+LONG_CELL = 16  # characters from which pandas reads a number four times as fast as NumPy
+LARGE_FILE = 1 << 25  # bytes from which that repays its import
 _SWAPPED = str.maketrans(",.", ".,")
 _MARKS = [mark.encode() for mark in (*MISSING, '""')]
 
@@ -43,13 +45,13 @@ class TextTable:
         self.names, self.nameless = layout.names, layout.nameless
         self._skip, self._delimiter = layout.skip, layout.delimiter
         self._decimal = spec.decimal or decimal_mark(layout.rows, layout.delimiter, self.label)
+        self._size = file.path.stat().st_size
         self._textual: set[int] = set()  # the columns that were seen to hold more than plain numbers
         self._note_textual(list(zip(*layout.rows, strict=True)))
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        size = self.file.path.stat().st_size
-        steps = -(-size // BLOCK) if self.file.path.suffix.lower() != ".gz" else None
-        shown = progress.task if size > LARGE_FILE else progress.silent
+        steps = -(-self._size // BLOCK) if self.file.path.suffix.lower() != ".gz" else None
+        shown = progress.task if self._size > LARGE_FILE else progress.silent
         with self.file.open() as stream, shown(f"Reading {self.label}", steps) as advance:
             for _ in range(above := self._skip):
                 self._line(stream)
@@ -84,20 +86,22 @@ class TextTable:
     def _at_once(self, text: str, lines: list[str], above: int, columns: Sequence[int]) -> Block | None:
         """The block in one library call, where it has one full row a line and text only where some was seen."""
         delimiter, commas = self._delimiter, self._decimal == ","
-        if text.isspace() or (delimiter == "," and commas) or (delimiter != " " and '"' in text and ' "' in text):
+        if (
+            text.isspace()
+            or (delimiter == "," and commas)
+            or (delimiter != " " and '"' in text and f'{delimiter} "' in text)
+        ):
             return None
         if commas:
             lines = (text := text.translate(_SWAPPED)).split("\n")
         # The parser numbers the different cells of a text column, so that each is looked at only once.
         codes: dict[int, dict[str, int]] = {at: defaultdict(count().__next__) for at in self._textual}
-        options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 2}
-        options["delimiter"] = None if delimiter == " " else delimiter
-        options["converters"] = {at: seen.__getitem__ for at, seen in codes.items()}
         try:
-            try:
-                values = np.loadtxt(lines, **options)
-            except ValueError:
-                values = np.loadtxt(_with_nan(text, delimiter).split("\n"), **options)
+            precise = len(text) > LONG_CELL * len(lines) * len(self.names)
+            if precise and self._size > LARGE_FILE and len(lines) > len(self.names) and not codes:
+                values = _with_pandas(text, delimiter)
+            else:
+                values = _with_numpy(text, lines, delimiter, codes)
         except ValueError:
             return None
         numbers = np.arange(len(lines) - (not lines[-1]))
@@ -138,6 +142,26 @@ class TextTable:
             mend = f"Mend or remove the row that starts with {quoted(cells[0])}."
         found = f"{len(cells)} cell{'s' * (len(cells) > 1)}, but there are {len(self.names)} columns"
         return InputError(f"{self.label}, line {line - breaks} has {found}. {mend}")
+
+
+def _with_numpy(text: str, lines: list[str], delimiter: str, codes: dict[int, dict[str, int]]) -> Floats:
+    options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 2}
+    options["delimiter"] = None if delimiter == " " else delimiter
+    options["converters"] = {at: seen.__getitem__ for at, seen in codes.items()}
+    try:
+        return np.loadtxt(lines, **options)
+    except ValueError:
+        return np.loadtxt(_with_nan(text, delimiter).split("\n"), **options)
+
+
+def _with_pandas(text: str, delimiter: str) -> Floats:
+    import pandas as pd
+
+    options = {"header": None, "dtype": float, "na_values": MISSING, "keep_default_na": False, "low_memory": False}
+    values = pd.read_csv(io.BytesIO(text.encode()), sep=r"\s+" if delimiter == " " else delimiter, **options).to_numpy()
+    if np.isnan(values[:, -1]).any() and text.count(delimiter) != values.size - len(values):
+        raise ValueError("pandas fills up short rows in silence")
+    return np.array(values, order="C")
 
 
 def _with_nan(text: str, delimiter: str) -> str:

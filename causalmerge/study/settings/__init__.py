@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from causalmerge.errors import InputError
 from causalmerge.records import About, From, Relation, Status, To
 from causalmerge.study.settings.constraints import IntegrationSettings, SatSearchSettings
 from causalmerge.study.settings.independence import FciSettings, IndependenceSettings, PcSettings, PoolTestSettings
@@ -16,6 +17,10 @@ class Expectation:
     target: To
     relation: Relation = "direct"
     status: Status = "present"
+
+    def __post_init__(self) -> None:
+        if self.source == self.target:
+            raise InputError("a relation joins different variables, but here one is repeated.")
 
 
 @dataclass(frozen=True)
