@@ -1,0 +1,75 @@
+"""One name, one type and one coding for each variable over all files."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def test_case_and_space_do_not_make_a_new_variable(load, draw):
+    study = load(draw(names=["PIP2", "b"]), draw(names=["PIP2", "b\N{ZERO WIDTH SPACE}"]), draw(names=[" pip2 ", "b"]))
+    assert study.names == ("PIP2", "b") and "pip2 as PIP2" in study.warnings[0]
+    assert load(draw(names=["é", "b"]), draw(names=["e\N{COMBINING ACUTE ACCENT}", "b"])).names == ("b", "é")
+
+
+def test_one_file_with_both_cases_keeps_them_apart(load, draw):
+    assert load(draw(names="pPx"), draw(names="px")).names == ("P", "p", "x")
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "near"),
+    [("glucose", "glucoes", True), ("body mass", "body.mass", True), ("dose1", "dose2", False), ("x", "y", False)],
+)
+def test_near_names_are_pointed_out(one, two, near, load, draw):
+    study = load(draw(names=[one, "b"]), draw(names=[two, "b"]))
+    assert len(study.names) == 3 and any("`rename`" in warning for warning in study.warnings) == near
+
+
+def test_one_coding_holds_across_files(load, draw, rng):
+    first, second = rng.choice([3.0, 7.0], 200), rng.choice([3, 6, 7], 200)
+    words = rng.choice(["No", "yes"], 200)
+    study = load(draw().assign(d=first, e=words), draw().assign(d=second, e=np.char.upper(words)))
+    assert [variable.levels for variable in study.variables[2:]] == [None, ("3", "6", "7"), ("NO", "YES")]
+    for dataset, cells in zip(study.datasets, (first, second), strict=True):
+        assert_array_equal(dataset.source.values[:, 3:], np.c_[np.searchsorted([3, 6, 7], cells), words == "yes"])
+
+
+def test_numbers_words_and_gaps_in_one_column(load, frame):
+    study = load(frame.assign(d=["2", "many", "", "5", "None"] * 40), more="variables: {d: {type: discrete}}")
+    assert study.variables[3].levels == ("2", "5", "many", "None")
+    assert_array_equal(study.datasets[0].source.values[:5, 3], [0, 2, np.nan, 1, 3])
+
+
+def test_codings_that_differ_between_files(load, refusal, draw, rng):
+    def coded(*levels):
+        return draw().assign(sex=rng.choice(levels, 200))
+
+    assert "sex is coded as" in refusal(coded("M", "F"), coded("male", "female"))
+    assert "sex is coded as 0, 1 in one.csv but as 1, 2" in load(coded(0, 1), coded(1, 2)).warnings[0]
+    assert "holds text in one.csv but numbers in two.csv" in refusal(coded("M", "F"), draw(names=["a", "sex"]))
+    assert "A slip for 'male'" in load(draw().assign(sex=["male."] + ["male"] * 99 + ["female"] * 100)).warnings[0]
+
+
+def test_types_are_inferred_over_all_datasets(load, draw, rng):
+    few, more = (draw().assign(d=rng.integers(count, size=200)) for count in (5, 9))
+    assert load(few).variables[3].levels == tuple("01234")
+    assert load(few, more).variables[3].levels is None
+    assert load(few, more, more="variables: {d: {type: discrete}}").variables[3].levels == tuple("012345678")
+    assert load(few, more="variables: {d: {type: continuous}}").variables[3].levels is None
+
+
+def test_the_limit_on_levels(refusal, frame):
+    assert "limit of 100 levels" in refusal(frame, more="variables: {a: {type: discrete}}")
+
+
+def test_transforms_touch_only_continuous_variables(load, refusal, frame):
+    table = np.exp(frame).assign(c=frame.c, d=(frame.a + frame.b > 0) * 1)
+    study = load(table, keys="transform: log", more="variables: {c: {transform: none}}")
+    assert_allclose(study.datasets[0].source.values, frame.assign(d=table.d), atol=1e-12)
+    assert f"line {np.argmax(frame.c < 0) + 2}: log cannot take" in refusal(table, keys="transform: log")
+
+
+def test_a_variable_has_missing_marks_of_its_own(load, frame):
+    table = frame.astype(object)
+    table.iloc[0, :2], table.iloc[1, 0] = 0, "Lost"
+    values = load(table, more="variables: {a: {missing: [0.0, lost, '']}}").datasets[0].source.values
+    assert np.argwhere(np.isnan(values)).tolist() == [[0, 0], [1, 0]]
