@@ -13,14 +13,12 @@ from causalmerge.study.coding import encode, infer_variables
 from causalmerge.study.collinearity import check_collinearity
 from causalmerge.study.conversion import respelt
 from causalmerge.study.dependence import weigh_rows
-from causalmerge.study.drafts import Draft, Reading
+from causalmerge.study.drafts import MOST_VARIABLES, Draft, Reading
 from causalmerge.study.knowledge_files import knowledge_of
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.names import Names, common_spellings, fold, listed, near_pairs, place, quoted
 from causalmerge.study.settings import Settings
 from causalmerge.study.sources import Oracle, Source, Statement, Statements, Table
-
-MOST_VARIABLES = 20_000
 
 
 def assemble(drafts: list[Draft], reading: Reading) -> Study:

@@ -48,7 +48,7 @@ def _empty_and_constant(draft: Draft) -> tuple[Bools, Bools]:
     if draft.rows is None:
         return nothing, nothing
     low, high = draft.rows.extremes()
-    empty, constant = np.isnan(low), high / 2 - low / 2 <= _EPSILON * np.abs(high)
+    empty, constant = np.isnan(low), high / 2 - low / 2 <= 8 * _EPSILON * np.abs(high)  # or only rounding
     for at, words in draft.rows.words.items():
         count = len(set(map(fold, set(words))) - {""}) + (0 if empty[at] else 1 if constant[at] else 2)
         empty[at], constant[at] = count == 0, count == 1

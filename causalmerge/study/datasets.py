@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Any
 
 from causalmerge import progress
@@ -78,16 +77,16 @@ def _entries(reading: Reading, places: list[str], frames: Mapping[str, Any]) -> 
 
 def _named(entries: list[Entry]) -> list[Entry]:
     """Files with one stem are told apart by their folders, and uses of one file by a number."""
-    files = {file.label: file.stem for name, _, file in entries if file and not name}
-    stems, uses = Counter(files.values()), Counter(file.label for name, _, file in entries if file and not name)
+    unnamed = [file for name, _, file in entries if file and not name]
+    uses = Counter(file.label for file in unnamed)
+    choices = {file.label: (file.stem, "/".join(file.label.split("/")[-2:]), file.label) for file in unnamed}
+    claims = Counter(name for names in choices.values() for name in set(names))
     counted: Counter[str] = Counter()
     named = []
     for name, spec, file in entries:
         if file and not name:
             counted[file.label] += 1
-            name = file.stem if stems[file.stem] == 1 else "/".join(PurePosixPath(file.label).parts[-2:])
-            if stems[file.stem] > 1 and sum(label.endswith(name) for label in files) > 1:
-                name = file.label
+            name = next((choice for choice in choices[file.label] if claims[choice] == 1), file.label)
             name += f":{counted[file.label]}" if uses[file.label] > 1 else ""
         named.append((name, spec, file))
     return named

@@ -1,5 +1,6 @@
 """Rows that are not independent draws. Both kinds overstate the sample size, so each lowers `efficiency`."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations_with_replacement, islice
@@ -103,7 +104,7 @@ def _fingerprints(values: Floats) -> Words:
 
 def _cells(draft: Draft, names: list[str]) -> Floats:
     assert draft.rows is not None
-    return draft.rows.values.take([draft.columns.index(name) for name in names], axis=1)
+    return draft.rows.values.take([bisect_left(draft.columns, name) for name in names], axis=1)
 
 
 def _telling(values: Floats) -> bool:

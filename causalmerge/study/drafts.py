@@ -16,6 +16,7 @@ from causalmerge.study.names import Mention, Names, fold, place, quoted, tidy
 from causalmerge.study.sources import Moments
 from causalmerge.study.spec import DatasetSpec, Spec, StatementSpec, Transform, VariableSpec
 
+MOST_VARIABLES = 20_000
 _UNDESCRIBED = VariableSpec()
 
 
@@ -98,6 +99,8 @@ class Reading:
             absent = set(map(fold, spec.unobserved or ()))
             wanted = {columns[m] for m in spec.measured if columns.get(m) or fold(m) not in absent}
         wanted = (wanted - set(hidden)) | set(intervened)
+        if len(wanted) > MOST_VARIABLES:
+            raise InputError(f"{label} holds more than the limit of {MOST_VARIABLES:,} variables. Use `measured`.")
         chosen = sorted((at for at, name in enumerate(names) if name in wanted), key=names.__getitem__)
         kept = [names[at] for at in chosen]
         if len(kept) > len(wanted):

@@ -94,5 +94,10 @@ def find(folder: Path, pattern: str, encoding: str | None = None) -> list[File]:
         beside = [path.name for path in (folder / label).parent.glob("*") if path.is_file()]
     except OSError as error:
         raise InputError(f"{place(pattern)}: {quoted(pattern)} cannot be read: {error.strerror}.") from error
-    mend = f"It is a folder; write {label.rstrip('/')}/*.csv." if matches else hint(Path(label).name, sorted(beside))
+    if (folder / label).is_dir():
+        mend = f"It is a folder; write {label.rstrip('/')}/*.csv."
+    elif (folder / label).exists():
+        mend = "A pipe cannot be read twice; save it as a file."
+    else:
+        mend = hint(Path(label).name, sorted(beside))
     raise InputError(f"{place(pattern)}: no file matches {quoted(pattern)}. {mend}".rstrip())

@@ -57,7 +57,7 @@ def _settle_words(draft: Draft, rows: Block, at: int, reading: Reading) -> None:
     ):
         row = next(row for row, word in enumerate(words) if word in counts)
         mend = "Mend the cell or, under `variables`, list it as `missing` or say `type: discrete`."
-        if row == 0 and sum(words[0] != "" for words in rows.words.values()) > max(1, len(draft.columns) / 2):
+        if row == 0 and np.isnan(rows.values[0]).all():
             mend = "If this row holds units, remove it. If it is the header, say with `skip` how many lines are above."
         raise InputError(
             f"{draft.at(row)}: {quoted(words[row])} in the column {quoted(name)} is no plain number. {mend}"

@@ -118,6 +118,10 @@ def test_an_empty_or_constant_column_is_not_measured_there(load, draw):
     assert study.warnings == ("Empty or constant, so not measured in one: a, b.",)
 
 
+def test_rounding_is_no_variation(load, frame):
+    assert load(frame.assign(d=1 + ROWS % 7 * np.finfo(float).eps)).names == ("a", "b", "c")
+
+
 def test_a_target_may_be_constant_but_not_empty(load, refusal, frame):
     assert load(frame.assign(b=0), keys="intervened: [b]").datasets[0].held == {1}
     assert "the target b is empty" in refusal(frame.assign(b=np.nan), keys="intervened: [b]")

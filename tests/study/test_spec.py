@@ -84,6 +84,7 @@ def test_aliases_merges_and_overrides(load, draw):
         ("- path: on.csv", "Did you mean 'one.csv'?"),
         ('- path: "C:\\new\\table.csv"', "single quotes"),
         ("- {path: one.csv, graph: one.csv}", "one source"),
+        ("- path: .", "It is a folder"),
         ("- {name: x}", "needs one of path"),
         ("- {path: one.csv, intervened: b, unobserved: b}", "both intervened and unobserved"),
         ("- {path: one.csv, encoding: rot13}", "no text encoding"),

@@ -112,6 +112,7 @@ def test_a_faulty_row_is_refused_with_its_line(row, cause, parser, refusal, fram
         (lambda f: plain(f, header=["a", "b", "a"]), "line 1: the name 'a' is repeated"),
         (lambda f: plain(f).replace("a,b,c", "a,b"), "line 2 has 3 cells, but there are 2"),
         (lambda f: under_header(plain(f), "mg,kg,s"), "line 2: 'mg'"),
+        (lambda f: plain(f.assign(d="x", e="y", a=["<0.1", *f.a[1:]])), "Mend the cell"),
         (lambda f: plain(f[:0]), "has no rows"),
         (lambda f: "\n", "is empty"),
         (lambda f: plain(f.cov()), "as `covariance`"),

@@ -61,6 +61,13 @@ def test_the_limit_on_levels(refusal, frame):
     assert "limit of 100 levels" in refusal(frame, more="variables: {a: {type: discrete}}")
 
 
+def test_the_limit_on_variables(load, refusal, draw):
+    text = ",".join(f"v{number}" for number in range(20_001)) + "\n"
+    text += "".join(",".join(map(str, row)) + "\n" for row in draw(5, range(20_001)).to_numpy().tolist())
+    assert "one.csv holds more than the limit of 20,000 variables" in refusal(text)
+    assert load(text, keys="measured: [v1, v20000]").names == ("v1", "v20000")
+
+
 def test_transforms_touch_only_continuous_variables(load, refusal, frame):
     table = np.exp(frame).assign(c=frame.c, d=(frame.a + frame.b > 0) * 1)
     study = load(table, keys="transform: log", more="variables: {c: {transform: none}}")
