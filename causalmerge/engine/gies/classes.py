@@ -47,7 +47,7 @@ class Coverage:
         return bool(cut_apart.any()) or self._shift_shows(parent, child, family)
 
     def _shift_shows(self, parent: int, child: int, family: Parents) -> bool:
-        """A shift that changed nothing visible leaves the direction to the penalty, so it must win by more than that."""
+        """A shift that changed nothing leaves the direction to the penalty, so it must win by more than that."""
 
         def gain(cause: int, effect: int) -> float:
             others = sorted(family - {parent})

@@ -25,10 +25,10 @@ class Optimum(NamedTuple):
     most_parents: int | None  # unless one of its variables has more parents than this
 
 
-def exact_search(families: Families, dag: Sequence[Parents]) -> Optimum:
+def exact_search(families: Families, dag: Sequence[Parents], budget: float) -> Optimum:
     """`dag` is the best so far, and is kept where nothing beats it."""
     few = families.size <= MOST_FOR_SUBSETS
-    work = (WORK_FOR_SUBSETS if few else WORK_BEYOND) / families.score.effort
+    work = budget * (WORK_FOR_SUBSETS if few else WORK_BEYOND) / families.score.effort
     deadline, families.deadline = families.deadline, families.deadline.share(0.6)
     sets = parent_sets(families, dag, int(work / families.size))
     families.deadline, bonuses = deadline, families.bonus * len(families.rules.background.joined)
@@ -38,7 +38,7 @@ def exact_search(families: Families, dag: Sequence[Parents]) -> Optimum:
             return Optimum(best, sets.scores[chosen].sum() - bonuses, sets.most_parents)
     from causalmerge.engine.gies.branching import BranchAndBound
 
-    best, bound = BranchAndBound(families, sets, dag).run()
+    best, bound = BranchAndBound(families, sets, dag, budget).run()
     return Optimum(best, bound - bonuses, sets.most_parents)
 
 

@@ -11,7 +11,7 @@ from causalmerge.engine.gies.greedy import Gies
 from causalmerge.engine.gies.orders import OrderSearch
 from causalmerge.engine.gies.paths import unmet_paths, with_path
 from causalmerge.engine.gies.rules import Parents, Rules
-from causalmerge.evidence.scores.choice import scores_of
+from causalmerge.evidence.scores.choice import Scores, scores_of
 from causalmerge.evidence.scores.protocol import Score
 from causalmerge.evidence.scores.sharing import Sharing, fixed_sharing, tidy
 from causalmerge.evidence.scores.sites import find_sharing
@@ -31,8 +31,8 @@ class Fit:
     stopped: bool  # by the time limit, before the climb ended
 
 
-def fit(study: Study, rules: Rules, deadline: Deadline) -> Fit:
-    sharing, families, dag = _grouped(study, rules, deadline)
+def fit(study: Study, scores: Scores, rules: Rules, deadline: Deadline) -> Fit:
+    sharing, families, dag = _grouped(study, scores, rules, deadline)
     found = _improved(study, sharing, families, dag)
     while path := next(unmet_paths(rules, found.dag), None):
         families = Families(families.score, with_path(families, found.dag, *path, study.names), deadline)
@@ -41,9 +41,9 @@ def fit(study: Study, rules: Rules, deadline: Deadline) -> Fit:
     return found
 
 
-def _grouped(study: Study, rules: Rules, deadline: Deadline) -> tuple[Sharing, Families, list[Parents]]:
+def _grouped(study: Study, scores: Scores, rules: Rules, deadline: Deadline) -> tuple[Sharing, Families, list[Parents]]:
     """What the datasets share, and GIES's graph under that. By default each is found from the other in turn."""
-    parameters, scores = study.settings.gies.parameters, scores_of(study)
+    parameters = study.settings.gies.parameters
     sharing = fixed_sharing(study, parameters or "shared")
     score, adaptive = scores(sharing), parameters is None and len(study.datasets) > 1
     if adaptive and (found := find_sharing(study, score)) != sharing:
@@ -60,15 +60,15 @@ def _grouped(study: Study, rules: Rules, deadline: Deadline) -> tuple[Sharing, F
 
 
 def _improved(study: Study, sharing: Sharing, families: Families, dag: list[Parents]) -> Fit:
-    search, optimum = study.settings.gies.search, None
+    search, budget, optimum = study.settings.gies.search, study.settings.gies.budget, None
     if search != "greedy":
         dag = _reordered(study, families, dag)
     stopped = families.deadline.passed
     if search == "exact" and families.score.complete:
-        optimum = exact_search(families, dag)
+        optimum = exact_search(families, dag, budget)
         dag = optimum.dag
     elif search == "exact" and (score := _score_of_whole_rows(study, sharing)):
-        start = exact_search(Families(score, families.rules, families.deadline), dag).dag
+        start = exact_search(Families(score, families.rules, families.deadline), dag, budget).dag
         other = _reordered(study, families, Gies(families, start).run())
         dag = other if families.accepts(dag, dict(enumerate(other))) else dag
     return Fit(sharing, families.score, dag, optimum, stopped)

@@ -12,7 +12,7 @@ from causalmerge.study.model import Study
 FEWEST_ROWS = 20  # in some dataset of an experiment, or its tests would rule out nearly every edge
 
 
-def candidate_pairs(study: Study, deadline: Deadline) -> Bools:
+def dependent_pairs(study: Study, deadline: Deadline) -> Bools:
     """Each possible edge is judged by the largest experiment that leaves its effect free and its cause varying."""
     size = len(study.variables)
     kept, waiting = np.zeros((size, size), bool), ~np.eye(size, dtype=bool)

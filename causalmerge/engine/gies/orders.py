@@ -16,6 +16,7 @@ from causalmerge.engine.gies.families import Families
 from causalmerge.engine.gies.rules import Parents
 
 SLACK = 2.5  # a variable is moved no further once the score is this many edges' penalties below the best
+PER_TRIANGLE = 0.25  # and this many more for each triangle that it is in
 KICKS, KICK_SLACK = 3, 5.0  # the most variables that a restart throws, and how far
 FEW_VARIABLES = 30  # with more, only variables in triangles are moved at first
 PATIENCE, MOST_IDLE = 1, 40  # restarts without a gain, for each corner of a triangle and in all
@@ -81,7 +82,7 @@ class OrderSearch:
             visits[node] = visits.get(node, 0) + 1
             if advance and visits[node] == 1:
                 advance(1)
-            better = [place for place in self._places(node) if place.gain > self.families.tolerance]
+            better = [place for place in self._places(node, self._slack(node)) if place.gain > self.families.tolerance]
             for place in sorted(better, key=lambda place: -place.gain):
                 if self.families.accepts(self.parents, place.changed):
                     total += place.gain
@@ -117,7 +118,12 @@ class OrderSearch:
             return 0
         return total
 
-    def _places(self, node: int, slack: float = SLACK) -> Iterator[Place]:
+    def _slack(self, node: int) -> float:
+        """The more triangles a variable is in, the higher the ridges between its good places."""
+        around = self.parents[node] | self.children[node]
+        return SLACK + PER_TRIANGLE * sum(len(around & self.parents[other]) for other in around)
+
+    def _places(self, node: int, slack: float) -> Iterator[Place]:
         home = self.rank[node]
         limit = slack * self.families.score.edge_cost
         places = [*self._leftwards(node, limit)]

@@ -31,12 +31,13 @@ class Rules:
     def __init__(self, background: Background, most_parents: int | None = None, skeleton: Bools | None = None) -> None:
         size = len(background.barred)
         self.background, self.most_parents, self.skeleton = background, most_parents or size, skeleton
-        self.allowed = ~np.eye(size, dtype=bool) if skeleton is None else skeleton.copy()  # by child, then parent
+        self.allowed = ~np.eye(size, dtype=bool)  # by child, then parent
+        usable = self.allowed.copy() if skeleton is None else skeleton.copy()
         self.joined = [NONE] * size
         for a, b in background.joined:
             self.joined[a] |= {b}
             self.joined[b] |= {a}
-            self.allowed[a, b] = self.allowed[b, a] = True
+            usable[a, b] = usable[b, a] = True
         for a, b in background.no_arrows | background.apart:
             self.allowed[b, a] = False
         for a, b in background.arrows | background.apart:
@@ -47,6 +48,7 @@ class Rules:
         bars = [(set(nodes), list(members(barred))) for barred, nodes in sources.items() if barred]
         for nodes, targets in bars:
             self.allowed[np.ix_(targets, list(nodes))] = False
+        self.lawful, self.allowed = self.allowed, self.allowed & usable  # by knowledge alone, and within the skeleton
         # Where tiers hold every variable, no allowed edges can make a barred path, and no move needs checking.
         self.bars = [
             (nodes, targets) for nodes, targets in bars if self._possible_ancestors(targets)[list(nodes)].any()

@@ -12,6 +12,8 @@ from causalmerge.engine.gies.classes import Coverage, class_of
 from causalmerge.engine.gies.fitting import Fit, fit
 from causalmerge.engine.gies.rules import Rules, background_for
 from causalmerge.errors import InputError
+from causalmerge.evidence.scores.choice import scores_of
+from causalmerge.evidence.scores.coincidences import coincidences
 from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.records import Name
 from causalmerge.result.model import Result
@@ -27,15 +29,11 @@ PROVEN = 1e-3  # a smaller gap is rounding
 def gies(study: Study) -> Result:
     _check(study)
     settings, deadline = study.settings.gies, Deadline(study.settings.time_limit)
-    background, pairs = background_for(study), None
-    if settings.search == "mmhc":
-        from causalmerge.engine.gies.mmhc import candidate_pairs
-
-        pairs = candidate_pairs(study, deadline.share(0.7))
-    rules = Rules(background, settings.max_parents, pairs)
-    fitted = fit(study, rules, deadline)
+    scores, background = scores_of(study), background_for(study)
+    rules = Rules(background, settings.max_parents, _candidate_pairs(study, deadline))
+    fitted = fit(study, scores, rules, deadline)
     timed_out, coverage = deadline.passed, Coverage(study, fitted.score)
-    graph, untested = class_of(fitted.dag, coverage, rules), coverage.untested() & rules.allowed.T
+    graph, untested = class_of(fitted.dag, coverage, rules), coverage.untested() & rules.lawful.T
     findings = _findings(study, fitted)
     proven = findings.gap == 0 and findings.most_parents is None
     complete = proven if settings.search == "exact" else not fitted.stopped
@@ -67,6 +65,17 @@ def _check(study: Study) -> None:
 
         background_for(study)  # refuses what gies cannot use, before it is held against gies's assumptions
         check_knowledge(study, cycles=False, latents=False)
+
+
+def _candidate_pairs(study: Study, deadline: Deadline) -> Bools:
+    pairs = ~np.eye(len(study.variables), dtype=bool)
+    if study.settings.gies.penalty is None:
+        pairs &= ~coincidences(study)
+    if study.settings.gies.search == "mmhc":
+        from causalmerge.engine.gies.mmhc import dependent_pairs
+
+        pairs &= dependent_pairs(study, deadline.share(0.7))
+    return pairs
 
 
 def _findings(study: Study, fitted: Fit) -> ScoreFindings:

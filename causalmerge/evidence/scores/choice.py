@@ -12,8 +12,12 @@ from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
 
+MOST_COLUMNS = 20_000
 
-def scores_of(study: Study) -> Callable[[Sharing], Score]:
+Scores = Callable[[Sharing], Score]
+
+
+def scores_of(study: Study) -> Scores:
     """Prepare the data once, for scores that differ in what the datasets share."""
     settings = study.settings.gies
     continuous = [variable.name for variable in study.variables if variable.levels is None]
@@ -27,7 +31,11 @@ def scores_of(study: Study) -> Callable[[Sharing], Score]:
     if continuous and settings.score == "bdeu":
         raise InputError(f"gies.score: bdeu needs discrete variables, and these are continuous: {listed(continuous)}.")
     if continuous:
-        columns = Columns(study)
+        if (columns := Columns(study)).count > MOST_COLUMNS:
+            raise InputError(
+                f"gies takes at most {MOST_COLUMNS:,} continuous variables and further levels of discrete ones, and "
+                f"the study has {columns.count:,}. Measure fewer variables, or merge rare levels."
+            )
         return partial(GaussianScore, study, columns, samples_of(study, columns))
     if settings.parameters == "centred":
         raise InputError("gies.parameters: discrete variables have no intercepts to centre. Use shared or separate.")

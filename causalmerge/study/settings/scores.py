@@ -24,6 +24,9 @@ class GiesSettings:
     ranks: Annotated[bool, About("Score continuous variables by the normal scores of their ranks")] = False
     prior_rows: Annotated[float, About("BDeu's equivalent sample size", least=0, most=1e6, strict=True)] = 1.0
     max_parents: Annotated[int | None, About("Most direct causes of one variable", least=1)] = None
+    budget: Annotated[
+        float, About("Multiplies the work that the exact search may do", least=0, most=1e6, strict=True)
+    ] = 1.0
     restarts: Annotated[
         int | None, About("Restarts of the search over orders; by default a fixed amount of work", least=0)
     ] = None

@@ -3,12 +3,14 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.gies import branching, exact
+from causalmerge.engine.gies import branching, exact, relaxation
+from causalmerge.engine.gies.clusters import crowding
 from causalmerge.engine.gies.families import Families
 from causalmerge.engine.gies.greedy import EquivalenceClass, Gies
 from causalmerge.engine.gies.rules import Rules, background_for
@@ -92,16 +94,24 @@ def test_the_exact_search_finds_the_best_of_all_dags(seed, experiments, levels, 
     assert (result.complete, result.findings.gap) == (True, 0)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_branch_and_bound_reaches_the_optimum_of_dynamic_programming(seed, monkeypatch):
+@pytest.mark.parametrize(("seed", "at_once"), [(0, 4000), (1, 4000), (2, 20), (3, 20)])
+def test_branch_and_bound_reaches_the_optimum_of_dynamic_programming(seed, at_once, monkeypatch):
+    monkeypatch.setattr(relaxation, "AT_ONCE", at_once)
     study = with_settings(drawn(7, 4, rows=150, experiments=seed % 2, seed=seed), **PLAIN)
     families = Families(scores_of(study)(fixed_sharing(study, "shared")), Rules(background_for(study)), Deadline())
     empty = [frozenset()] * 7
-    best = exact.exact_search(families, empty).bound
+    best = exact.exact_search(families, empty, 1).bound
     monkeypatch.setattr(exact, "MOST_FOR_SUBSETS", 0)
-    found = exact.exact_search(families, empty)
+    found = exact.exact_search(families, empty, 1)
     assert found.bound == pytest.approx(best, abs=1e-3)
     assert bic_of(study)({(a, b) for b in range(7) for a in found.dag[b]}) == pytest.approx(best, abs=1e-3)
+
+
+def test_every_dag_keeps_to_every_cut_and_some_dag_is_at_its_limit():
+    cuts = np.array([(cluster, k) for cluster in range(16) for k in range(1, cluster.bit_count())])
+    masks = (np.array([sum(1 << a for a in parents_in(dag, b)) for b in range(4)]) for dag in all_dags(4))
+    crowded, limits = zip(*(crowding(cuts, np.arange(4), each) for each in masks), strict=True)
+    assert np.sum(crowded, axis=2).max(axis=0).tolist() == limits[0].tolist()
 
 
 def test_a_search_that_runs_out_of_work_reports_a_true_bound(monkeypatch):
@@ -116,9 +126,8 @@ def test_a_search_that_runs_out_of_work_reports_a_true_bound(monkeypatch):
     assert any("not proven best" in warning for warning in result.warnings)
 
 
-def test_a_list_of_parent_sets_that_was_cut_short_proves_nothing_of_larger_ones(monkeypatch):
-    monkeypatch.setattr(exact, "WORK_FOR_SUBSETS", 9 * 40)
-    result = searched(drawn(9, 4, rows=300), search="exact")
+def test_a_list_of_parent_sets_that_was_cut_short_proves_nothing_of_larger_ones():
+    result = searched(drawn(9, 4, rows=300), search="exact", budget=9 * 40 / exact.WORK_FOR_SUBSETS)
     assert (result.complete, result.findings.most_parents) == (False, 2)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import causalmerge
 from causalmerge.engine.gies import exact
+from causalmerge.engine.gies.orders import MOST_IDLE, OrderSearch
 from causalmerge.errors import InputError
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
@@ -162,8 +163,6 @@ def test_missing_cells_need_no_complete_row(levels):
 
 
 def test_restarts_end_although_gains_on_different_rows_do_not_add_up(monkeypatch):
-    from causalmerge.engine.gies.orders import MOST_IDLE, OrderSearch
-
     calls, restart = [], OrderSearch._restart
     monkeypatch.setattr(OrderSearch, "_restart", lambda *given: calls.append(1) or restart(*given))
     searched(with_gaps(drawn(20, 3, rows=2000, seed=1)))
@@ -184,6 +183,15 @@ def test_mixed_variables_are_scored_together():
     childless = np.flatnonzero(~simulation.graph.direct.any(axis=1))
     result = searched(with_levels(simulation.study, childless))
     assert pairs(edges_of(result)) == pairs(true_edges(simulation))
+
+
+@pytest.mark.parametrize("shares", [[0.99, 0.01], [0.6, 0.38, 0.01, 0.01]])
+def test_rare_levels_that_meet_by_chance_create_no_edges(shares):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({f"sign{n}": rng.choice(list("abcd")[: len(shares)], 800, p=shares) for n in range(20)})
+    rows = np.arange(800)
+    frame = frame.assign(age=rng.normal(size=800), gene=rows < 8, disease=(rows > 1) & (rows < 11))
+    assert drawing(run({"clinic": frame.sample(frac=1, random_state=0)})) == ["disease --- gene"]
 
 
 def test_ranks_recover_skewed_variables():

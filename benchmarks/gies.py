@@ -1,0 +1,172 @@
+"""`gies` beside andrey-core: the search, the whole process, and how the time grows."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import print_table, process_cost, shd, timed
+from causalmerge.api import read_result
+from causalmerge.api import simulate as write_study
+from causalmerge.engine.gies.search import gies
+from causalmerge.graphs.cpdag import dag_of, essential_graph
+from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.result.model import Result
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import Simulation, simulate
+from causalmerge.study.model import Study, Variable
+from causalmerge.study.settings.scores import GiesSettings
+from causalmerge.study.sources import Table
+
+Row = tuple[object, ...]
+
+PEER_SCORE: dict[str, Any] = {"penalty": 1, "parameters": "shared"}
+JOBS = {
+    "GES 100, 4, 2,000": Design(100, 4, rows=2000),
+    "GES 200, 3, 2,000": Design(200, 3, rows=2000),
+    "GES 500, 3, 2,000": Design(500, 3, rows=2000),
+    "GIES 200, 3, 2,000 + 40 experiments": Design(200, 3, rows=2000, experiments=40, experiment_rows=100),
+    "GIES 500, 3, 2,000 + 100 experiments": Design(500, 3, rows=2000, experiments=100, experiment_rows=100),
+    "GES 200, 3, 2,000, hubs": Design(200, 3, rows=2000, hubs=True),
+    "GES 60, 8, 10,000": Design(60, 8, rows=10_000),
+}
+PROCESSES = {
+    "GES 10, 2, 1,000": Design(10, 2),
+    "GIES 10, 2, 1,000 + 3 experiments": Design(10, 2, experiments=3),
+    **{name: JOBS[name] for name in ("GIES 200, 3, 2,000 + 40 experiments", "GES 500, 3, 2,000")},
+}
+PEER_PROCESS = """
+import json, pathlib, sys, andrey, numpy, pandas, yaml
+spec = pathlib.Path(sys.argv[1])
+datasets = yaml.safe_load(spec.read_text())["datasets"]
+frames = [pandas.read_csv(spec.parent / dataset["path"]) for dataset in datasets]
+mask = numpy.vstack([[f.columns.isin(d.get("intervened", []))] * len(f) for f, d in zip(frames, datasets)])
+values = pandas.concat(frames).to_numpy()
+found = andrey.gies(values, mask) if mask.any() else andrey.ges(values, score_func="local_score_BIC")
+json.dump(found.structure.to_edges().tolist(), sys.stdout)
+"""
+
+
+def peer_search(study: Study) -> Callable[[], MarkedGraph]:
+    import andrey
+
+    tables = [(dataset, dataset.source.values) for dataset in study.datasets if isinstance(dataset.source, Table)]
+    values = np.vstack([table for _, table in tables])
+    mask = np.vstack([np.tile(np.isin(d.measured, list(d.intervened)), (len(table), 1)) for d, table in tables])
+
+    def search() -> MarkedGraph:
+        found = andrey.gies(values, mask) if mask.any() else andrey.ges(values, score_func="local_score_BIC")
+        edges = found.structure.to_edges().tolist()
+        return MarkedGraph.of(len(study.names), ((a, f"{' -<'[x]}-{' ->'[y]}", b) for a, b, x, y in edges))
+
+    return search
+
+
+def true_class(simulation: Simulation) -> MarkedGraph:
+    dag = dag_of([np.flatnonzero(causes).tolist() for causes in simulation.graph.direct.T])
+    return essential_graph(dag, [dataset.intervened for dataset in simulation.study.datasets])
+
+
+def errors(result: Result, simulation: Simulation) -> int:
+    index = simulation.study.index
+    found = MarkedGraph.of(len(index), ((index[e.source], e.type, index[e.target]) for e in result.graphs[0].edges))
+    return shd(found, true_class(simulation))
+
+
+def searched(study: Study, repeats: int = 1, **settings: Any) -> tuple[Result, float]:
+    study = replace(study, settings=replace(study.settings, gies=GiesSettings(**settings)))
+    return timed(partial(gies, study), repeats)
+
+
+def beside_the_peer(seed: int) -> Iterator[Row]:
+    for name, design in JOBS.items():
+        simulation, repeats = simulate(replace(design, seed=seed)), 2 if design.variables < 500 else 1
+        graph, peer = timed(peer_search(simulation.study), repeats)
+        cells = [f"{peer:.2f} ({shd(graph, true_class(simulation))})"]
+        for settings in {"search": "greedy", **PEER_SCORE}, PEER_SCORE, {}:
+            result, seconds = searched(simulation.study, repeats, **settings)
+            cells.append(f"{seconds:.2f} ({errors(result, simulation)}), {peer / seconds:.1f}x")
+        yield name, *cells
+
+
+def processes(seed: int) -> Iterator[Row]:
+    for name, design in {**PROCESSES, "GES 2,000, 2, 1,000": Design(2000, 2)}.items():
+        design, repeats = replace(design, seed=seed), 3 if design.variables < 100 else 1
+        with tempfile.TemporaryDirectory() as folder:
+            spec, output = write_study(folder, design), Path(folder, "result.json")
+            ours = process_cost("-m", "causalmerge", "gies", spec, "-o", output, repeats=repeats)
+            row = name, ours.cpu, ours.megabytes, errors(read_result(output), simulate(design))
+            if name in PROCESSES:
+                peer = process_cost("-c", PEER_PROCESS, spec, repeats=repeats)
+                yield *row, peer.cpu, peer.megabytes, peer.cpu / ours.cpu
+            else:
+                yield *row, "", "", ""
+
+
+def changed(study: Study, change: Callable[[np.ndarray], np.ndarray]) -> Study:
+    tables = ((d, d.source.values) for d in study.datasets if isinstance(d.source, Table))
+    return replace(study, datasets=tuple(replace(d, source=Table(change(values))) for d, values in tables))
+
+
+def with_gaps(study: Study) -> Study:
+    rng = np.random.default_rng(0)
+    return changed(study, lambda values: np.where(rng.random(values.shape) < 0.1, np.nan, values))
+
+
+def mixed(study: Study) -> Study:
+    cut = np.arange(len(study.names)) % 3 == 0
+    variables = (Variable(name, ("0", "1", "2") if c else None) for name, c in zip(study.names, cut, strict=True))
+    study = changed(study, lambda values: np.where(cut, np.digitize(values, [-0.6, 0.6]), values))
+    return replace(study, variables=tuple(variables))
+
+
+def variations(seed: int) -> Iterator[Row]:
+    usual = Design(50, 3, rows=2000, seed=seed)
+    cases: list[tuple[str, Design, Callable[[Study], Study], dict[str, Any]]] = [
+        ("50 variables, degree 3, 2,000 rows", usual, replace, {}),
+        ("500 variables", replace(usual, variables=500), replace, {}),
+        ("20,000 rows", replace(usual, rows=20_000), replace, {}),
+        ("10 sites in their own units", replace(usual, datasets=10, site_effects=True), replace, {}),
+        ("100 sites in their own units", replace(usual, datasets=100, site_effects=True), replace, {}),
+        ("degree 12", replace(usual, degree=12), replace, {}),
+        ("a tenth of the cells missing", usual, with_gaps, {}),
+        ("a third of the variables cut into levels", usual, mixed, {}),
+        ("ranks", usual, replace, {"ranks": True}),
+        ("discrete, BIC", replace(usual, levels=3), replace, {}),
+        ("discrete, BDeu", replace(usual, levels=3), replace, {"score": "bdeu"}),
+        ("mmhc", usual, replace, {"search": "mmhc"}),
+        ("exact, 20 variables", replace(usual, variables=20), replace, {"search": "exact"}),
+        ("exact, 26 variables, degree 2", replace(usual, variables=26, degree=2), replace, {"search": "exact"}),
+    ]
+    for name, design, prepare, settings in cases:
+        simulation = simulate(design)
+        result, seconds = searched(prepare(simulation.study), **settings)
+        gap, most = (getattr(result.findings, figure) for figure in ("gap", "most_parents"))
+        proof = "" if gap is None else f"gap {gap:.3g}" + (f" up to {most} causes" if most else "")
+        yield name, seconds, errors(result, simulation), int(simulation.graph.direct.sum()), proof
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    seed = parser.parse_args().seed
+    print_table(
+        "gies, the search: CPU seconds (SHD) and speed over andrey-core",
+        ("Variables, degree, rows", "andrey-core", "Its search and score", "Its score", "Defaults"),
+        beside_the_peer(seed),
+    )
+    print_table(
+        "gies, CSV files to JSON with the defaults",
+        ("Variables, degree, rows", "CPU s", "MB", "SHD", "andrey-core CPU s", "andrey-core MB", "Times faster"),
+        processes(seed),
+    )
+    print_table("gies, one thing varied at a time", ("Study", "CPU s", "SHD", "True edges", "Proof"), variations(seed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The linear program that gives each child a mixture of its parent sets, within some cluster cuts.
+
+Few of the sets ever get a share. So the program is solved on those that came nearest last time, and its prices
+say which others to bring in.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import OptimizeResult, linprog
+from scipy.sparse import csr_array
+
+from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.gies.clusters import crowding
+from causalmerge.engine.gies.parent_sets import ParentSets
+
+SLIGHT = 1e-6
+CALL_WORK = 50_000  # what one more program costs, however small
+AT_ONCE = 4000  # sets brought in
+SOLVED, INFEASIBLE = 0, 2
+
+
+class Mixture(NamedTuple):
+    value: float
+    used: Ints  # the sets that have a share
+    shares: Floats
+    losses: Floats  # for each live set, how far below the value any DAG with it must score
+    slack: Floats  # of each cut
+
+
+class UnsolvedError(Exception):
+    """The work or the time ran out, or the solver gave up."""
+
+
+class Relaxation:
+    def __init__(self, sets: ParentSets, size: int, most_work: float, deadline: Deadline) -> None:
+        self.sets, self.size, self.most_work, self.deadline = sets, size, most_work, deadline
+        self.losses = np.bitwise_count(sets.masks).astype(float)  # at the latest prices
+        self.work = 0
+
+    def best(self, live: Ints, cuts: Ints) -> Mixture | None:
+        """The best mixture of the live sets, or None where there is none."""
+        children, masks = self.sets.children[live], self.sets.masks[live]
+        if not np.bincount(children, minlength=self.size).all():
+            return None
+        chosen = (masks == 0) | _least(self.losses[live])
+        while True:
+            found = self._solved(live[chosen], cuts)
+            if found.status == INFEASIBLE:
+                if chosen.all():
+                    return None
+                chosen = np.ones(len(live), bool)
+                continue
+            prices = found.ineqlin.marginals
+            crowded = crowding(cuts[prices != 0], children, masks)[0]
+            losses = -self.sets.scores[live] - found.eqlin.marginals[children] - prices[prices != 0] @ crowded
+            self.work += crowded.size // 20
+            self.losses[live] = losses
+            if losses[~chosen].min(initial=0) > -SLIGHT:
+                used = found.x > SLIGHT
+                return Mixture(-found.fun, live[chosen][used], found.x[used], losses, found.slack)
+            chosen |= _least(np.where(chosen, np.inf, losses))
+
+    def _solved(self, chosen: Ints, cuts: Ints) -> OptimizeResult:
+        if self.work > self.most_work or self.deadline.passed:
+            raise UnsolvedError
+        if not len(chosen):
+            return OptimizeResult(status=INFEASIBLE)
+        children = self.sets.children[chosen]
+        crowded, most = crowding(cuts, children, self.sets.masks[chosen])
+        one_each = csr_array((np.ones(len(chosen)), (children, np.arange(len(chosen)))), (self.size, len(chosen)))
+        self.work += CALL_WORK + 4 * int(crowded.sum()) + 20 * len(chosen)
+        options = {"time_limit": min(self.deadline.left, 1e9), "presolve": False}
+        rows = csr_array(crowded, dtype=float), most, one_each, np.ones(self.size)
+        found = linprog(-self.sets.scores[chosen], *rows, method="highs-ds", options=options)
+        if found.status not in (SOLVED, INFEASIBLE):
+            raise UnsolvedError
+        return found
+
+
+def _least(losses: Floats) -> Bools:
+    least = np.zeros(len(losses), bool)
+    least[losses.argsort(kind="stable")[:AT_ONCE]] = True
+    return least
