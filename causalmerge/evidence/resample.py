@@ -5,25 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalmerge.study.model import Study
+from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Source, Statement, Statements, Table
 
 
 def resampled(study: Study, number: int) -> Study:
     """Resample `number` of the study. It depends on that number and the seed alone."""
     rng = np.random.default_rng([study.settings.seed, number])
-    return replace(study, datasets=tuple(replace(d, source=_redrawn(d.source, rng)) for d in study.datasets))
+    return replace(study, datasets=tuple(_redrawn_dataset(dataset, rng) for dataset in study.datasets))
 
 
-def _redrawn(source: Source, rng: np.random.Generator) -> Source:
+def _redrawn_dataset(dataset: Dataset, rng: np.random.Generator) -> Dataset:
+    """The new rows are independent, so only as many are drawn as the old ones were worth."""
+    source: Source = dataset.source
     match source:
         case Table():
-            return Table(source.values[rng.integers(source.rows, size=source.rows)])
+            source = Table(source.values[rng.integers(source.rows, size=math.ceil(source.rows * dataset.efficiency))])
         case Moments() if math.isfinite(source.rows):
-            return _redrawn_moments(source, rng)
+            source = _redrawn_moments(replace(source, rows=math.ceil(source.rows * dataset.efficiency)), rng)
         case Statements():
-            return Statements(tuple(_redrawn_statement(statement, rng) for statement in source.statements))
-    return source
+            source = Statements(tuple(_redrawn_statement(statement, rng) for statement in source.statements))
+    return replace(dataset, source=source, efficiency=1.0)
 
 
 def _redrawn_moments(moments: Moments, rng: np.random.Generator) -> Moments:

@@ -13,7 +13,7 @@ class Overruled:
 
     x: Name
     y: Name
-    given: tuple[Name, ...]
+    given: Annotated[tuple[Name, ...] | None, About("None where the test is whether any set separates the pair")]
     independent: bool
     weight: float
     datasets: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""The lazy constraint engine, and `sat-search`, `iod` and `ion` on it."""

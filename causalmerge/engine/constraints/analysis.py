@@ -1,0 +1,80 @@
+"""From a problem to the status of each feature. `sat-search`, `iod` and `ion` all come through here."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats
+from causalmerge.engine.constraints.backbone import IMPOSSIBLE, SEEN, Backbone
+from causalmerge.engine.constraints.calibration import WIDEST, confidence, margins
+from causalmerge.engine.constraints.conflicts import minimal_conflict
+from causalmerge.engine.constraints.effort import Effort, Exhausted
+from causalmerge.engine.constraints.limits import proof_work
+from causalmerge.engine.constraints.optimum import Optimum
+from causalmerge.engine.constraints.problem import Problem
+from causalmerge.engine.constraints.solver import Solver
+from causalmerge.errors import ContradictionError
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.records import Status
+from causalmerge.study.model import Study
+from causalmerge.study.settings.constraints import EngineSettings
+
+SEARCH_SHARE, WEIGHING_SHARE = 0.25, 0.7  # of the time that is left, under a limit
+TIE = 1e-7
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    confidence: float | None = None
+
+
+class Analysis:
+    """With weights, the statements that the best graph satisfies become the hard problem that `solver` holds.
+
+    A feature is then decided only where those force it and it also wins by the margin.
+    """
+
+    def __init__(self, study: Study, problem: Problem, settings: EngineSettings, effort: Effort) -> None:
+        self.problem, self.effort, self.solver = problem, effort, Solver(problem.hard_part(), effort)
+        self.optimum: Optimum | None = None
+        self.witness: CausalGraph | None = None
+        self._margins: Floats | None = None
+        self._backbone = Backbone(self.solver)
+        with suppress(Exhausted):
+            if (graph := self.solver.solve()) is None:
+                raise ContradictionError(sorted(reason.told(study.names) for reason in minimal_conflict(self.solver)))
+            if problem.is_weighted:
+                graph = self._optimise(study, graph, settings)
+            self.witness = self.solver.problem.as_graph(self.solver.problem.thinned(graph))
+            self._backbone.decide(graph)
+
+    def _optimise(self, study: Study, start: Bools, settings: EngineSettings) -> Bools:
+        problem, deadline, margin = self.problem, self.effort.deadline, settings.margin
+        self.optimum = optimum = Optimum(problem, start, Effort(math.inf, deadline.share(SEARCH_SHARE)))
+        with suppress(Exhausted):
+            optimum.search(proof_work(study, settings.budget))
+        optimum.effort, granted = Effort(math.inf, deadline.share(WEIGHING_SHARE)), None
+        with suppress(Exhausted):
+            optimum.weigh(margin)
+            self._margins = mean = margins(study, problem, optimum, settings.resamples, max(WIDEST, 2 * margin))
+            leads = np.stack([optimum.leads(), mean])
+            granted = np.column_stack(
+                [(leads <= [[TIE], [margin + TIE]]).any(0), (-leads <= [[TIE], [margin + TIE]]).any(0)]
+            )
+        self.solver = Solver(problem.kept_by(optimum.graph), self.effort)
+        self._backbone = Backbone(self.solver, granted)
+        return self.solver.problem.as_flags(problem.as_graph(optimum.graph))
+
+    def verdicts(self) -> list[Verdict]:
+        return [self._verdict(row, known) for row, known in enumerate(self._backbone.known.tolist())]
+
+    def _verdict(self, row: int, known: list[float]) -> Verdict:
+        if known == [SEEN, SEEN]:
+            return Verdict("unknown")
+        if IMPOSSIBLE not in known or (self.optimum and self._margins is None):
+            return Verdict("undecided")
+        status: Status = "present" if known[0] == IMPOSSIBLE else "absent"
+        return Verdict(status, None if self._margins is None else confidence(abs(self._margins[row])))

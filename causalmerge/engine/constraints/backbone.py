@@ -1,0 +1,109 @@
+"""Which values each feature takes over all the graphs that satisfy a hard problem."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from causalmerge import progress
+from causalmerge.arrays import Bools, Ints
+from causalmerge.engine.constraints.annealing import NO_FEATURES, wander
+from causalmerge.engine.constraints.checking import with_clauses
+from causalmerge.engine.constraints.logic import Link, ways
+from causalmerge.engine.constraints.solver import OutOfPatience, Solver
+from causalmerge.graphs.causal import CausalGraph
+import os, time
+
+OPEN, SEEN, IMPOSSIBLE = np.inf, 0.0, -1.0
+FIRST_SWEEPS, LATER_SWEEPS = 20, 2  # steps of the random walk from each graph found, for each free edge
+
+
+class Backbone:
+    """`known[feature, value]` says whether some graph has that value. It stays valid if the effort runs out."""
+
+    def __init__(self, solver: Solver, granted: Bools | None = None) -> None:
+        """`granted` marks the values that count as seen without a graph of this problem."""
+        self._solver, self._problem = solver, solver.problem
+        self.known = np.full((len(self._problem.features), 2), OPEN)
+        if granted is not None:
+            self.known[granted] = SEEN
+        self._graph, self._walks = solver.lower.copy(), 0
+        self._bound()
+
+    def decide(self, graph: Bools) -> None:
+        """Start from a graph that fits. Each absent edge shortens all later proofs, so the easy questions go first."""
+        self._spread(graph, FIRST_SWEEPS)
+        edges = np.array([len(f) == 1 and isinstance(f[0][0], Link) for f in self._problem.features], bool)
+        with progress.task("Deciding statuses", self._open()) as advance:
+            for rows in (np.flatnonzero(edges), np.flatnonzero(~edges)):
+                patience = int(os.environ.get("PAT", 1))
+                while (self.known[rows] == OPEN).any():
+                    before = self._open()
+                    while self._sweep(rows, 0):
+                        pass
+                    self._sweep(rows, patience)
+                    if os.environ.get("V"):
+                        print(
+                            patience,
+                            (self.known[edges] == OPEN).sum(0),
+                            (self.known[~edges] == OPEN).sum(0),
+                            len(self._solver.free),
+                            round(time.process_time(), 1),
+                        )
+                    advance(before - self._open())
+                    patience *= 2
+
+    def _open(self) -> int:
+        return int((self.known == OPEN).sum())
+
+    def _sweep(self, rows: Ints, patience: int) -> bool:
+        """Ask each open question once, and say whether any was answered."""
+        before = self._open()
+        for value in (1, 0):
+            for row in rows[self.known[rows, value] == OPEN].tolist():
+                if self.known[row, value] == OPEN:
+                    with suppress(OutOfPatience):
+                        self._ask(row, value, patience)
+        return self._open() < before
+
+    def _ask(self, row: int, value: int, patience: int) -> None:
+        solver, feature = self._solver, self._problem.features[row]
+        for clauses in map(self._problem.literals, ways(feature, bool(value))):
+            if not solver.refutes(clauses) and (graph := solver.solve(clauses, self._graph, patience)) is not None:
+                return self._spread(graph, LATER_SWEEPS)
+        self.known[row, value] = IMPOSSIBLE
+        opposite = ways(feature, not value)
+        if len(opposite) == 1:
+            solver.settle(self._problem.literals(opposite[0]))
+        return self._bound()
+
+    def _bound(self) -> None:
+        """Every feature grows with the edges."""
+        ruled_out = np.column_stack(
+            [self._problem.values(self._solver.lower), ~self._problem.values(self._solver.upper)]
+        )
+        self.known[ruled_out & (self.known == OPEN)] = IMPOSSIBLE
+
+    def _spread(self, graph: Bools, sweeps: int) -> None:
+        """Each graph that a frozen random walk meets is a witness for every feature at once."""
+        solver, problem, free = self._solver, self._problem, self._solver.free
+        self._graph, self._walks = graph.copy(), self._walks + 1
+        quick, steps = min(len(solver.scratch.order), 2 * problem.quick_words + 8), np.zeros(sweeps * len(free))
+        features, best = problem.numbered_features, graph.copy()
+        wander(self._graph, problem.tables, solver.scratch, quick, free, steps, features, self.known, best, self._walks)
+        solver.effort.spend(len(steps) * (1 + quick * problem.space.size / 200))
+
+
+def walk_on(solver: Solver, graph: Bools, seed: int, sweeps: int = LATER_SWEEPS) -> None:
+    """Move the graph at random among those that fit. Each edge has a price, since most such graphs are dense."""
+    problem, free = solver.problem, solver.free
+    tables = with_clauses(problem.tables, -free[:, None] - 1, np.log(max(problem.space.size / 2, 2)))
+    steps, words = np.ones(sweeps * len(free)), len(solver.scratch.order)
+    wander(graph, tables, solver.scratch, words, free, steps, *NO_FEATURES, graph.copy(), seed)
+
+
+def sample_graphs(solver: Solver, start: CausalGraph, count: int) -> Iterator[CausalGraph]:
+    graph = solver.problem.as_flags(start)
+    for number in range(count):
+        walk_on(solver, graph, number, FIRST_SWEEPS)
+        yield solver.problem.as_graph(graph)

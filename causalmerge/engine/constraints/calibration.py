@@ -1,0 +1,51 @@
+"""How firmly weighted statements settle each feature: by its margin, averaged over resamples of the study."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from causalmerge.arrays import Floats
+from causalmerge.engine.constraints.effort import Effort, Exhausted
+from causalmerge.engine.constraints.logic import Feature
+from causalmerge.engine.constraints.optimum import Optimum
+from causalmerge.engine.constraints.problem import Problem, Space
+from causalmerge.engine.constraints.sources import problem_of
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.resampling import over_resamples
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.study.model import Study
+import os
+
+E = lambda k, d: type(d)(os.environ.get(k, d))
+
+WIDEST = E("WIDE", 8.0)  # one margin counts for no more than this, so that it cannot outvote the rest
+ODDS_PER_MARGIN = 0.6  # fitted to simulated studies; below 1 because tests of different pairs err together
+
+
+def margins(study: Study, problem: Problem, optimum: Optimum, resamples: int, widest: float) -> Floats:
+    """By how much the cheapest graph with each feature beats the cheapest without it."""
+    work = partial(
+        _on_resample, problem.space, problem.features, problem.as_graph(optimum.graph), optimum.effort.deadline
+    )
+    repeats = over_resamples(work, study, resamples, "Calibrating statuses")
+    finished = [optimum.leads(), *(leads for leads in repeats if leads is not None)]
+    return np.clip(finished, -widest, widest).mean(axis=0)
+
+
+def confidence(margin: float) -> float:
+    return round(1 / (1 + math.exp(-ODDS_PER_MARGIN * min(margin, WIDEST))), 2)
+
+
+def _on_resample(
+    space: Space, features: tuple[Feature, ...], best: CausalGraph, deadline: Deadline, study: Study
+) -> Floats | None:
+    if deadline.passed:
+        return None
+    problem = problem_of(study, space, features, deadline)
+    optimum = Optimum(problem, problem.as_flags(best), Effort(math.inf, deadline))
+    try:
+        optimum.follow()
+    except Exhausted:
+        return None
+    return optimum.leads()

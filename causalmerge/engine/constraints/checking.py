@@ -1,0 +1,204 @@
+"""Compiled checks of a candidate graph against all constraints, and the clause that each failure teaches.
+
+A graph is a flag for each candidate edge. An atom is a number: 0 is never true, 1 to E are the edges, and the rest
+count through the bits of `reached`. A literal is an atom, or its negative for the negation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from causalmerge.arrays import Bools, Floats, Ints, Words
+from causalmerge.graphs.separation import Lanes, manipulate, walk
+
+
+class Tables(NamedTuple):
+    """The words come in three runs: those that only clauses and features read, the weighted, and the hard."""
+
+    edges: Ints
+    lanes: Lanes
+    connected: Words  # [word, node]: lanes that should reach the node
+    separated: Words  # and lanes that should not
+    weights: Floats  # [word - first_weighted, node, bit]
+    first_weighted: int
+    clauses: Ints  # [clause, literal], padded with 0
+    clause_weights: Floats
+
+
+class Features(NamedTuple):
+    """Feature f holds where all the atoms of some row of `terms[firsts[f] : firsts[f + 1]]` do."""
+
+    terms: Ints
+    firsts: Ints
+
+
+class Scratch(NamedTuple):
+    live: Ints
+    state: Words
+    reached: Words
+    order: Ints  # of the statement words; one that fails moves to the front, as it is likely to fail again
+
+
+def scratch_for(tables: Tables) -> Scratch:
+    words, size = tables.connected.shape
+    state, reached = np.zeros((3, size), np.uint64), np.zeros((words, size), np.uint64)
+    return Scratch(np.empty_like(tables.edges), state, reached, np.arange(tables.first_weighted, words))
+
+
+def with_clauses(tables: Tables, clauses: Ints, weight: float) -> Tables:
+    known = tables.clauses
+    both = np.zeros((len(known) + len(clauses), max(known.shape[1], clauses.shape[1])), np.int64)
+    both[: len(known), : known.shape[1]], both[len(known) :, : clauses.shape[1]] = known, clauses
+    return tables._replace(clauses=both, clause_weights=np.r_[tables.clause_weights, np.full(len(clauses), weight)])
+
+
+@njit(cache=True, _nrt=False)
+def is_true(atom: int, graph: Bools, reached: Words) -> bool:
+    if atom <= len(graph):
+        return atom > 0 and graph[atom - 1]
+    place = atom - len(graph) - 1
+    return reached.flat[place >> 6] >> np.uint64(place & 63) & np.uint64(1) == 1
+
+
+@njit(cache=True, _nrt=False)
+def may_hold(clauses: Ints, row: int, lower: Bools, least: Words, upper: Bools, most: Words) -> bool:
+    """Whether the clause can hold in a graph between `lower` and `upper`, which reach `least` and `most`."""
+    for column in range(clauses.shape[1]):
+        literal = clauses[row, column]
+        if is_true(literal, upper, most) if literal >= 0 else not is_true(-literal, lower, least):
+            return True
+    return False
+
+
+@njit(cache=True, _nrt=False)
+def has_feature(features: Features, feature: int, graph: Bools, reached: Words) -> bool:
+    for term in range(features.firsts[feature], features.firsts[feature + 1]):
+        for column in range(features.terms.shape[1]):
+            if not is_true(features.terms[term, column], graph, reached):
+                break
+        else:
+            return True
+    return False
+
+
+@njit(cache=True)
+def feature_values(graph: Bools, tables: Tables, features: Features, scratch: Scratch) -> Bools:
+    walk_words(graph, tables, 0, tables.first_weighted, scratch)
+    values = np.empty(len(features.firsts) - 1, np.bool_)
+    for feature in range(len(values)):
+        values[feature] = has_feature(features, feature, graph, scratch.reached)
+    return values
+
+
+@njit(cache=True, _nrt=False)
+def walk_words(graph: Bools, tables: Tables, first: int, last: int, scratch: Scratch) -> None:
+    lanes, count = tables.lanes, 0
+    for word in range(first, last):
+        if word == first or lanes.experiment[word] != lanes.experiment[word - 1]:
+            cut = lanes.cut[lanes.experiment[word]]
+            count = manipulate(tables.edges, graph, cut, lanes.sigma, scratch.live, scratch.state)
+        walk(scratch.live, count, lanes.sets, word, scratch.state, scratch.reached)
+
+
+@njit(cache=True, _nrt=False)
+def weight_of(wrong: np.uint64, word: int, node: int, tables: Tables) -> float:
+    """The summed weight of some statements about a node: infinite where they are hard."""
+    row, total = word - tables.first_weighted, 0.0
+    if wrong and row >= len(tables.weights):
+        return np.inf
+    while wrong:
+        total += tables.weights[row, node, trailing_zeros(wrong)]
+        wrong &= wrong - np.uint64(1)
+    return total
+
+
+@njit(cache=True, _nrt=False)
+def cost_of(graph: Bools, tables: Tables, limit: float, words: int, scratch: Scratch) -> float:
+    """The weight that the graph violates in the first `words` of the order, or infinity once that passes `limit`."""
+    lanes, reached, order = tables.lanes, scratch.reached, scratch.order
+    walk_words(graph, tables, 0, tables.first_weighted, scratch)
+    cost, experiment, count = 0.0, -1, 0
+    for row in range(len(tables.clauses)):
+        if not may_hold(tables.clauses, row, graph, reached, graph, reached):
+            cost += tables.clause_weights[row]
+    for place in range(words):
+        if cost > limit or cost == np.inf:
+            break
+        word = order[place]
+        if lanes.experiment[word] != experiment:
+            experiment = lanes.experiment[word]
+            count = manipulate(tables.edges, graph, lanes.cut[experiment], lanes.sigma, scratch.live, scratch.state)
+        walk(scratch.live, count, lanes.sets, word, scratch.state, reached)
+        for node in range(reached.shape[1]):
+            here = reached[word, node]
+            wrong = here & tables.separated[word, node] | ~here & tables.connected[word, node]
+            if wrong:
+                cost += weight_of(wrong, word, node, tables)
+        if cost == np.inf:
+            for later in range(place, 0, -1):
+                order[later] = order[later - 1]
+            order[0] = word
+    return cost if cost <= limit else np.inf
+
+
+@njit(cache=True)
+def violated_statements(graph: Bools, tables: Tables, most: int, scratch: Scratch) -> Ints:
+    """Up to `most` literals that statements require and the graph lacks, at most one for a word and a node."""
+    found, count, reached = np.empty(most, np.int64), 0, scratch.reached
+    for first in range(tables.first_weighted, len(reached), 64):
+        last = min(first + 64, len(reached))
+        walk_words(graph, tables, first, last, scratch)
+        for word in range(first, last):
+            for node in range(reached.shape[1]):
+                here = reached[word, node]
+                wrong = here & tables.separated[word, node] | ~here & tables.connected[word, node]
+                if wrong and count < most:
+                    atom = len(graph) + 1 + (word * reached.shape[1] + node) * 64 + np.int64(trailing_zeros(wrong))
+                    found[count] = -atom if is_true(atom, graph, reached) else atom
+                    count += 1
+        if count:
+            break
+    return found[:count]
+
+
+@njit(cache=True)
+def violated_clauses(clauses: Ints, graph: Bools, reached: Words) -> Bools:
+    return np.array([not may_hold(clauses, row, graph, reached, graph, reached) for row in range(len(clauses))])
+
+
+@njit(cache=True)
+def remedies(literal: int, graph: Bools, free: Ints, tables: Tables, scratch: Scratch) -> Ints:
+    """Edge literals, one of which every graph with the literal has, though this graph has none.
+
+    Flip as many of the `free` edges towards the literal as leave it false. What remains is a minimal cut for a
+    connection and a minimal walk for a separation. Flips go in runs that double while they succeed. The edges that
+    leave the reached set come last, since cuts along its border teach far more than others.
+    """
+    atom, wanted = abs(literal), literal > 0
+    word = (atom - len(graph) - 1) // (64 * scratch.reached.shape[1])
+    trial = graph.copy()
+    walk_words(graph, tables, word, word + 1, scratch)
+    inside = scratch.reached[word] >> np.uint64((atom - len(graph) - 1) & 63) & np.uint64(1)
+    edges, count = np.empty_like(free), 0
+    for leaves in range(2):
+        for edge in free:
+            if graph[edge] != wanted and inside[tables.edges[edge, 0]] ^ inside[tables.edges[edge, 1]] == leaves:
+                edges[count], count = edge, count + 1
+    kept, first, run = 0, 0, 1
+    while first < count:
+        last = min(first + run, count)
+        for place in range(first, last):
+            trial[edges[place]] = wanted
+        walk_words(trial, tables, word, word + 1, scratch)
+        if is_true(atom, trial, scratch.reached) != wanted:
+            first, run = last, 2 * run
+            continue
+        for place in range(first, last):
+            trial[edges[place]] = not wanted
+        if run == 1:
+            edges[kept] = edges[first] + 1 if wanted else -edges[first] - 1
+            kept, first = kept + 1, last
+        run = max(run // 4, 1)
+    return edges[:kept]

@@ -1,0 +1,60 @@
+"""Lists the Markov equivalence classes of the MAGs that satisfy a hard problem."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.constraints.backbone import walk_on
+from causalmerge.engine.constraints.logic import confounder, direct
+from causalmerge.engine.constraints.problem import Problem
+from causalmerge.engine.constraints.solver import HEAD_START, OutOfPatience, Solver
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
+from causalmerge.graphs.pag import pag_of
+
+
+def members(solver: Solver, start: Bools) -> Iterator[MarkedGraph]:
+    """One MAG of each class. The solver is spent afterwards.
+
+    It is steered by a random walk, so that the first classes of a long list are spread over all of them.
+    """
+    problem, near, number = solver.problem, start.copy(), 0
+    graph: Bools | None = start
+    while graph is not None:
+        yield (mag := as_mag(problem.as_graph(graph)))
+        solver.require_one(list(_departures(problem, mag)))
+        walk_on(solver, near, number := number + 1)
+        graph = _next(solver, near)
+
+
+def as_mag(graph: CausalGraph) -> MarkedGraph:
+    arrows = ((a, "-->", b) for a, b in np.argwhere(graph.direct).tolist())
+    return MarkedGraph.of(len(graph), (*arrows, *((a, "<->", b) for a, b in np.argwhere(graph.confounded).tolist())))
+
+
+def _next(solver: Solver, near: Bools) -> Bools | None:
+    """Local search is kept out, as it does not know which classes have been listed."""
+    while True:
+        with suppress(OutOfPatience):
+            return solver.solve((), near, HEAD_START - 1)
+
+
+def _departures(problem: Problem, mag: MarkedGraph) -> Iterator[list[int]]:
+    """The ways to leave the class: another skeleton, a changed mark of the PAG, or a new unshielded collider."""
+    marks, number = pag_of(mag).marks, problem.number
+    for edge, (a, b, _) in enumerate(problem.edges.tolist(), 1):
+        if b not in marks[a]:
+            yield [edge]
+    for b, row in enumerate(marks):
+        tails = {a: number(direct(b, a)) for a in row}  # in a MAG, the one edge that has no arrowhead at b
+        for a, tail in tails.items():
+            if a < b:
+                yield [-edge for edge in (tail, number(direct(a, b)), number(confounder(a, b))) if edge]
+            if tail and marks[a][b] != CIRCLE:
+                yield [tail if marks[a][b] == ARROW else -tail]
+        for a, c in combinations(row, 2):
+            if c not in marks[a] and marks[a][b] == marks[c][b] == CIRCLE:
+                yield [-tail for tail in (tails[a], tails[c]) if tail]

@@ -1,0 +1,19 @@
+"""How much more a search may do."""
+
+from causalmerge.engine.deadline import Deadline
+
+
+class Exhausted(Exception):
+    """The budget or the time limit ran out."""
+
+
+class Effort:
+    """Counts work in units of about a microsecond, so that a budget ends at the same point on every machine."""
+
+    def __init__(self, budget: float, deadline: Deadline) -> None:
+        self.budget, self.deadline, self.spent = budget, deadline, 0.0
+
+    def spend(self, work: float) -> None:
+        self.spent += work
+        if self.spent > self.budget or self.deadline.passed:
+            raise Exhausted

@@ -1,0 +1,43 @@
+"""Why a row has its status: the constraints that force it, or a graph on either side."""
+
+from collections.abc import Sequence
+
+from causalmerge.engine.constraints.analysis import Analysis
+from causalmerge.engine.constraints.conflicts import contradiction
+from causalmerge.engine.constraints.effort import Exhausted
+from causalmerge.engine.constraints.logic import relation_feature, ways
+from causalmerge.engine.constraints.solver import Solver
+from causalmerge.engine.constraints.wording import Key
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.records import Name, Status
+from causalmerge.result.constraints import Explanation
+from causalmerge.result.parts import named_graph
+
+
+def explanation(analysis: Analysis, key: Key, status: Status, names: Sequence[Name]) -> Explanation:
+    relation, a, b = key
+    row = names[a], names[b], relation, status
+    try:
+        if status == "unknown":
+            graphs = (named_graph("causal", _example(analysis, key, value), names) for value in (True, False))
+            return Explanation(*row, graphs=tuple(graphs))
+        if status != "undecided":
+            (other,) = ways(relation_feature(*key), status == "absent")
+            reasons = contradiction(analysis.solver.problem, other, analysis.effort) or ()
+            texts = sorted(reason.told(names) for reason in reasons)
+            return Explanation(*row, reasons=tuple(texts) or ("The assumptions of the search rule out the rest.",))
+    except Exhausted:
+        pass
+    return Explanation(*row, reasons=("The search ran out of budget or time before it could tell.",))
+
+
+def _example(analysis: Analysis, key: Key, value: bool) -> CausalGraph:
+    """A graph that fits as well as the best one does or, failing that, nearly so. It has no edge to spare."""
+    (clauses,), solver = ways(relation_feature(*key), value), analysis.solver
+    wanted = solver.problem.literals(clauses)
+    if (graph := solver.solve(wanted)) is not None:
+        return solver.problem.as_graph(solver.problem.thinned(graph, wanted))
+    problem, start = analysis.problem, Solver(analysis.problem.hard_part(), analysis.effort)
+    graph = start.solve(start.problem.literals(clauses))
+    assert graph is not None and analysis.optimum
+    return problem.as_graph(analysis.optimum.best_with(problem.literals(clauses), graph))

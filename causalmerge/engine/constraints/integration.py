@@ -1,0 +1,142 @@
+"""What `iod` and `ion` share: every PAG over all the variables that fits datasets with overlapping ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from causalmerge import progress
+from causalmerge.engine.background import background_of, known_pag
+from causalmerge.engine.constraints.analysis import Analysis
+from causalmerge.engine.constraints.classes import as_mag, members
+from causalmerge.engine.constraints.effort import Effort, Exhausted
+from causalmerge.engine.constraints.limits import check_size
+from causalmerge.engine.constraints.logic import relation_feature
+from causalmerge.engine.constraints.problem import Problem, Space
+from causalmerge.engine.constraints.sources import problem_of
+from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, shortfalls
+from causalmerge.engine.deadline import Deadline
+from causalmerge.errors import InputError
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.marked import CIRCLE, Mark, MarkedGraph
+from causalmerge.records import Name, Relation
+from causalmerge.result.constraints import Clash, ConstraintFindings
+from causalmerge.result.model import Result
+from causalmerge.result.parts import Edge, Graph, named_graph
+from causalmerge.study.knowledge import Fact
+from causalmerge.study.model import Study
+from causalmerge.study.names import listed
+from causalmerge.study.settings.constraints import IntegrationSettings
+from causalmerge.study.sources import Oracle
+
+RELATIONS: tuple[Relation, ...] = ("adjacent", "ancestor")
+
+
+def admit_integration(study: Study, command: str) -> Study:
+    """Refuse a study that no MAG describes. Otherwise return it less the knowledge that its interventions may undo."""
+    check_size(study, command)
+    targets = study.datasets[0].intervened
+    if other := next((dataset for dataset in study.datasets if dataset.intervened != targets), None):
+        raise InputError(
+            f"{command} needs the same interventions in every dataset, but those of {study.datasets[0].name} and "
+            f"{other.name} differ. Use sat-search."
+        )
+    for dataset in study.datasets:
+        if isinstance(dataset.source, Oracle):
+            graph = dataset.source.graph
+            if isinstance(graph, CausalGraph) and graph.is_cyclic():
+                raise InputError(
+                    f"{command} assumes no cycles, but the graph of {dataset.name} has one. Use sat-search."
+                )
+    background_of(study.knowledge, len(study.names), targets, command)
+
+    def survives(fact: Fact) -> bool:
+        cut = {"direct": {fact.target}, "adjacent": {fact.source, fact.target}}.get(
+            fact.relation, targets - {fact.source}
+        )
+        return not (fact.holds and cut & targets)
+
+    return replace(study, knowledge=replace(study.knowledge, facts=tuple(filter(survives, study.knowledge.facts))))
+
+
+def pose(study: Study, deadline: Deadline) -> Problem:
+    space = Space(len(study.names), mags=True, roots=study.datasets[0].intervened)
+    return problem_of(study, space, [relation_feature(*key) for key in keys_of(RELATIONS, space.size)], deadline)
+
+
+def integrate(
+    command: str,
+    study: Study,
+    problem: Problem,
+    settings: IntegrationSettings,
+    effort: Effort,
+    clashes: Sequence[Clash] = (),
+) -> Result:
+    analysis, names = Analysis(study, problem, settings, effort), study.names
+    verdicts, optimum, witness = analysis.verdicts(), analysis.optimum, analysis.witness
+    mags, whole = _listed(analysis, settings.max_graphs)
+    background = background_of(study.knowledge, len(names), problem.space.roots, command)
+    pags = sorted((known_pag(mag, background) for mag in mags), key=lambda pag: (len(e := list(pag.edges())), e))
+    findings = ConstraintFindings(
+        cost=optimum and round(optimum.cost, 9),
+        lower_bound=optimum and round(optimum.lower_bound, 9),
+        truncated=not whole,
+        summary=_summary(pags, names) if pags else None,
+        witness=witness and named_graph("pag", as_mag(witness), names),
+        clashes=tuple(clashes),
+        overruled=overruled(analysis, names),
+    )
+    missing = list(shortfalls(analysis, verdicts, command))
+    if not whole and len(mags) < settings.max_graphs:
+        missing.append(f"The budget or the time ran out after {len(mags):,} PAGs were listed. More may fit.")
+    return Result(
+        command,
+        names,
+        findings,
+        complete=not missing,
+        graphs=tuple(named_graph("pag", pag, names) for pag in pags),
+        relations=RELATIONS,
+        statuses=rows_of(keys_of(RELATIONS, len(names)), verdicts, names),
+        warnings=(*missing, *_readings(study, command)),
+    )
+
+
+def _listed(analysis: Analysis, most: int) -> tuple[list[MarkedGraph], bool]:
+    """A member of each class, up to so many, and whether those are all."""
+    mags: list[MarkedGraph] = []
+    if analysis.witness:
+        with suppress(Exhausted), progress.task("Listing PAGs", most) as advance:
+            for mag in islice(members(analysis.solver, analysis.solver.problem.as_flags(analysis.witness)), most + 1):
+                mags.append(mag)
+                advance(1)
+            return mags[:most], len(mags) <= most
+    return mags, False
+
+
+def _summary(pags: Sequence[MarkedGraph], names: Sequence[Name]) -> Graph:
+    seen: dict[tuple[int, int], list[Mark]] = defaultdict(list)
+    for pag in pags:
+        for a, row in enumerate(pag.marks):
+            for b, mark in row.items():
+                seen[a, b].append(mark)
+    summary = MarkedGraph.of(len(names))
+    for (a, b), marks in seen.items():
+        summary.marks[a][b] = marks[0] if len(set(marks)) == 1 else CIRCLE
+    edges = (Edge(names[a], names[b], edge, round(len(seen[a, b]) / len(pags), 4)) for a, edge, b in summary.edges())
+    return Graph("pag", tuple(edges))
+
+
+def _readings(study: Study, command: str) -> Iterator[str]:
+    names = study.names
+    if targets := study.datasets[0].intervened:
+        yield (
+            f"Every dataset intervenes on {listed(names[node] for node in sorted(targets))}. The result describes the "
+            "system under that intervention, so nothing points into the targets."
+        )
+    banned = (fact for fact in study.knowledge.facts if fact.relation == "direct" and not fact.holds)
+    if edges := [f"{names[fact.source]} --> {names[fact.target]}" for fact in banned]:
+        yield (
+            f"{command} reads the forbidden {listed(edges, 5)} as edges of the MAG, which also stand for some indirect "
+            "causes. sat-search tells the two apart."
+        )

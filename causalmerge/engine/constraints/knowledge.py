@@ -1,0 +1,94 @@
+"""Background knowledge as hard constraints, and the check that it agrees with itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.constraints.logic import Rule, ancestor, direct, path_through, relation_feature, ways
+from causalmerge.errors import ContradictionError
+from causalmerge.graphs.causal import transitive_closure
+from causalmerge.study.knowledge import Fact, Knowledge
+from causalmerge.study.model import Study
+
+WHOLE_UP_TO = 40  # variables; a larger study is checked around each fact that is in doubt
+
+
+def rules_of(knowledge: Knowledge, names: Sequence[str]) -> tuple[Rule, ...]:
+    tiers = (
+        Fact(a, b, "ancestor", False, text=f"tiers: {names[a]} comes after {names[b]}, so it is no ancestor of it")
+        for a, b in np.argwhere(knowledge.later(len(names))).tolist()
+    )
+    return tuple(map(_rule, (*knowledge.facts, *tiers)))
+
+
+def _rule(fact: Fact) -> Rule:
+    a, b = fact.source, fact.target
+    if fact.through is not None:
+        return Rule(ways(path_through(a, fact.through, b), fact.holds)[0], fact.text)
+    if fact.relation == "ancestor" and not fact.holds:  # naming the edge too takes it out of the search at once
+        return Rule((((ancestor(a, b), False),), ((direct(a, b), False),)), fact.text)
+    return Rule(ways(relation_feature(fact.relation, a, b), fact.holds)[0], fact.text)
+
+
+def check_knowledge(study: Study, cycles: bool, latents: bool) -> None:
+    """Raise a `ContradictionError` where no graph satisfies the knowledge."""
+    size = len(study.names)
+    for nodes in _doubts(study.knowledge, size, cycles, latents):
+        from causalmerge.engine.constraints.conflicts import contradiction
+        from causalmerge.engine.constraints.problem import Problem, Space
+
+        part = range(size) if size <= WHOLE_UP_TO else nodes
+        knowledge = _restricted(study.knowledge, part)
+        # A spare node for each required path stands for the variables that were left out.
+        spare = min(size - len(part), 2 * sum(fact.holds and fact.relation == "ancestor" for fact in knowledge.facts))
+        names = [study.names[node] for node in part] + [""] * spare
+        if reasons := contradiction(Problem(Space(len(names), cycles, latents), rules=rules_of(knowledge, names))):
+            raise ContradictionError(rule.text for rule in reasons if isinstance(rule, Rule))
+        if size <= WHOLE_UP_TO:
+            return
+
+
+def _doubts(knowledge: Knowledge, size: int, cycles: bool, latents: bool) -> Iterator[list[int]]:
+    """Draw each required relation as one edge. For each thing that this graph gets wrong, the nodes involved."""
+    required = [fact for fact in knowledge.facts if fact.holds]
+    nodes = sorted({node for fact in required for node in _nodes(fact)})
+    known = _restricted(knowledge, nodes)
+    edges, later = np.zeros((len(nodes),) * 2, bool), known.later(len(nodes))
+    for fact in known.facts:
+        if fact.holds and fact.relation in ("direct", "ancestor"):
+            edges[_nodes(fact)[:-1], _nodes(fact)[1:]] = True
+    for a, b in np.argwhere(np.triu(known.stated(len(nodes), "adjacent", True) & ~(edges | edges.T))):
+        edges[(b, a) if later[a, b] else (a, b)] = True
+    paths, confounded = transitive_closure(edges), known.stated(len(nodes), "confounder", True)
+    drawn = {"direct": edges, "confounder": confounded, "adjacent": edges | edges.T | confounded, "ancestor": paths}
+    wrong: Bools = paths & later | (confounded & (not latents)) | (edges & paths.T & (not cycles))
+    for fact in known.facts:
+        steps = _nodes(fact)[:-1], _nodes(fact)[1:]
+        wrong[fact.source, fact.target] |= not fact.holds and drawn[fact.relation][steps].all()
+    for a, b in np.argwhere(wrong):
+        between = paths[a] & paths[:, b] | paths[b] & paths[:, a]
+        yield [nodes[node] for node in sorted({a, b, *np.flatnonzero(between)})]
+
+
+def _nodes(fact: Fact) -> list[int]:
+    return [node for node in (fact.source, fact.through, fact.target) if node is not None]
+
+
+def _restricted(knowledge: Knowledge, nodes: Sequence[int]) -> Knowledge:
+    """What is known among these nodes, numbered by their positions."""
+    place = {node: position for position, node in enumerate(nodes)}
+    return Knowledge(
+        tuple(tuple(place[node] for node in tier if node in place) for tier in knowledge.tiers),
+        tuple(
+            replace(
+                fact,
+                source=place[fact.source],
+                target=place[fact.target],
+                through=None if fact.through is None else place[fact.through],
+            )
+            for fact in knowledge.facts
+            if all(node in place for node in _nodes(fact))
+        ),
+    )

@@ -1,0 +1,31 @@
+"""How large a study the constraint engine takes, and how much work it does by default."""
+
+from causalmerge.engine.constraints.effort import Effort
+from causalmerge.engine.constraints.sources import is_sample
+from causalmerge.engine.deadline import Deadline
+from causalmerge.errors import InputError
+from causalmerge.study.model import Study
+
+MOST_VARIABLES = 100
+SOLVER_WORK = 120e6
+PROOF_WORK = 40e6
+PROOF_WORK_ON_SAMPLES = 0.3e6  # their weights are estimates, so the margins say more than a proof would
+PROVABLE = 9  # variables
+
+
+def check_size(study: Study, command: str) -> None:
+    if len(study.names) > MOST_VARIABLES:
+        raise InputError(
+            f"{command} takes up to {MOST_VARIABLES} variables, not {len(study.names):,}. Choose some with `measured` "
+            "or, where one dataset measures them all, use fci or gies."
+        )
+
+
+def effort_for(study: Study, budget: float) -> Effort:
+    return Effort(SOLVER_WORK * budget, Deadline(study.settings.time_limit))
+
+
+def proof_work(study: Study, budget: float) -> float:
+    if any(map(is_sample, study.datasets)):
+        return budget * PROOF_WORK_ON_SAMPLES
+    return budget * PROOF_WORK / (1 if len(study.names) <= PROVABLE else 8)

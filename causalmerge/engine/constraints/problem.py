@@ -1,0 +1,278 @@
+"""Statements, rules and questions, numbered for the compiled checks and the solver."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Ints, Words
+from causalmerge.engine.constraints import logic
+from causalmerge.engine.constraints.checking import (
+    Features,
+    Tables,
+    cost_of,
+    feature_values,
+    scratch_for,
+    walk_words,
+    with_clauses,
+)
+from causalmerge.engine.constraints.logic import Atom, Clause, Connection, Feature, Link, Rule
+from causalmerge.engine.constraints.statements import Block, Stated, flags
+from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.separation import (
+    ANCHOR,
+    CAUSE,
+    CONFOUNDER,
+    DIRECT,
+    GIVEN,
+    OPTIONAL,
+    ROLES,
+    SOURCE,
+    edge_list,
+    lanes_of,
+    packed,
+)
+
+Lane = tuple[int, int]  # a word and a bit
+
+
+@dataclass(frozen=True)
+class Space:
+    """The graphs to choose from."""
+
+    size: int
+    cycles: bool = False
+    latents: bool = True
+    sigma: bool = False
+    mags: bool = False
+    roots: frozenset[int] = frozenset()  # no arrowhead points at these
+
+    @property
+    def has_mags(self) -> bool:
+        """Whether the independences of every graph, over any of its nodes, are those of some MAG."""
+        return self.sigma or not self.cycles
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        shape = () if self.cycles else (logic.acyclic(self.size),)
+        return (*shape, logic.maximal_ancestral(self.size)) if self.mags else shape
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    space: Space
+    blocks: tuple[Block, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    features: tuple[Feature, ...] = ()  # all that will be asked
+
+    @cached_property
+    def hard_rules(self) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.rules if math.isinf(rule.weight))
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(block.weights is not None for block in self.blocks)
+
+    @cached_property
+    def edges(self) -> Ints:
+        """The candidate edges: those that no single hard constraint forbids."""
+        pairs = ~np.eye(self.space.size, dtype=bool)
+        pairs[:, list(self.space.roots)] = False
+        allowed = CausalGraph(pairs, pairs & pairs.T & self.space.latents)
+        for block in self.blocks:
+            if block.weights is None:
+                separated = block.separated_pairs() & ~block.cut
+                allowed.direct[separated] = allowed.confounded[separated & separated.T] = False
+        for rule in self.hard_rules:
+            for (atom, value), *others in filter(None, rule.clauses):
+                if not (others or value) and isinstance(atom, Link):
+                    (allowed.direct if atom.kind == DIRECT else allowed.confounded)[atom.a, atom.b] = False
+        return edge_list(allowed)
+
+    @cached_property
+    def ordered_blocks(self) -> list[Block]:
+        return sorted(self.blocks, key=lambda block: (block.weights is None, block.exhaustive))
+
+    @cached_property
+    def _numbered(self) -> tuple[dict[Atom, int], list[tuple[Bools, Words]]]:
+        """The number of each atom, and the lanes that the connections among them need."""
+        size = self.space.size
+        atoms = [atom for rule in (*self.space.rules, *self.rules) for clause in rule.clauses for atom, _ in clause]
+        atoms += [atom for feature in self.features for term in feature for atom in term]
+        experiments: dict[frozenset[int], dict[Connection, list[Connection]]] = {frozenset(): {}}
+        for atom in dict.fromkeys(atoms):
+            if isinstance(atom, Connection):
+                lane = atom if atom.optional else Connection(atom.x, atom.x, *atom[2:])
+                experiments.setdefault(atom.intervened, {}).setdefault(lane, []).append(atom)
+        numbers: dict[Atom, int] = {Link(*edge): number for number, edge in enumerate(self.edges.tolist(), 1)}
+        lanes, words = [], 0
+        for intervened, members in experiments.items():
+            for position, connections in enumerate(members.values(), words * 64):
+                first = len(self.edges) + 1 + position // 64 * size * 64 + position % 64
+                numbers.update((connection, first + connection.y * 64) for connection in connections)
+            lanes.append((flags(intervened, size), connection_sets(list(members), size)))
+            words += len(lanes[-1][1])
+        return numbers, lanes
+
+    def number(self, atom: Atom) -> int:
+        return self._numbered[0].get(atom, 0) if isinstance(atom, Link) else self._numbered[0][atom]
+
+    def literals(self, clauses: Iterable[Clause]) -> list[list[int]]:
+        """The clauses in numbers, less what the missing edges settle."""
+        numbered = ([(self.number(atom), value) for atom, value in clause] for clause in clauses)
+        return [[n if value else -n for n, value in clause if n] for clause in numbered if (0, False) not in clause]
+
+    @cached_property
+    def tables(self) -> Tables:
+        asked, blocks, size = self._numbered[1], self.ordered_blocks, self.space.size
+        none = np.zeros((sum(len(sets) for _, sets in asked), size), np.uint64)
+        weights: dict[tuple[int, ...], float] = defaultdict(float)
+        for rule in (*self.space.rules, *self.rules):
+            for clause in self.literals(rule.clauses):
+                weights[tuple(clause)] += rule.weight
+        return Tables(
+            self.edges,
+            lanes_of([*asked, *((block.cut, block.sets) for block in blocks)], self.space.sigma),
+            np.concatenate([none, *(block.connected for block in blocks)]),
+            np.concatenate([none, *(block.separated for block in blocks)]),
+            np.concatenate([np.zeros((0, size, 64)), *(b.weights for b in blocks if b.weights is not None)]),
+            len(none),
+            padded(list(weights)),
+            np.array(list(weights.values())),
+        )
+
+    @cached_property
+    def numbered_features(self) -> Features:
+        terms = [[self.number(atom) for atom in term] for feature in self.features for term in feature]
+        width = max(map(len, terms), default=1)
+        rows = np.array([term + term[-1:] * (width - len(term)) for term in terms], np.int64).reshape(-1, width)
+        return Features(rows, np.cumsum([0, *map(len, self.features)]))
+
+    @cached_property
+    def first_words(self) -> Ints:
+        """Where each of the ordered blocks starts, and where the last ends."""
+        return np.cumsum([self.tables.first_weighted, *(len(block.sets) for block in self.ordered_blocks)])
+
+    @cached_property
+    def quick_words(self) -> int:
+        """The number of statement words outside the exhaustive blocks."""
+        return sum(len(block.sets) for block in self.blocks if not block.exhaustive)
+
+    @cached_property
+    def work(self) -> float:
+        """What one check of a graph takes, in the units of `Effort`. Most checks stop early."""
+        return (
+            0.3
+            + len(self.tables.clauses) / 400
+            + (self.tables.first_weighted + self.quick_words / 2) * self.space.size / 80
+        )
+
+    def lane_of(self, atom: int) -> Lane:
+        place, bit = divmod(atom - len(self.edges) - 1, 64)
+        return place // self.space.size, bit
+
+    def atoms(self, lane: Lane) -> Ints:
+        """The atom for each node that the lane may reach."""
+        word, bit = lane
+        return len(self.edges) + 1 + (word * self.space.size + np.arange(self.space.size)) * 64 + bit
+
+    def roles(self, lane: Lane) -> tuple[Bools, Bools]:
+        """The lane's flags by role and node, and its intervention set."""
+        lanes = self.tables.lanes
+        return _bit(lanes.sets, lane), lanes.cut[lanes.experiment[lane[0]]]
+
+    def stated(self, lane: Lane) -> Ints:
+        """For each node, 1 where the lane is stated to reach it and -1 where it is stated not to."""
+        return _bit(self.tables.connected, lane).astype(int) - _bit(self.tables.separated, lane)
+
+    def separating_lanes(self) -> list[Lane]:
+        """The lanes outside the exhaustive blocks that state a separation."""
+        return _lanes_in(self.tables.separated[: self.tables.first_weighted + self.quick_words])
+
+    def statements(self, lane: Lane) -> Iterator[Stated]:
+        (word, bit), (roles, cut), stated = lane, self.roles(lane), self.stated(lane)
+        place = int(self.first_words.searchsorted(word, "right")) - 1
+        source, given, optional, intervened = (
+            frozenset(np.flatnonzero(row).tolist()) for row in (*roles[[SOURCE, GIVEN, OPTIONAL]], cut)
+        )
+        for y in np.flatnonzero(stated).tolist():
+            block, nodes = self.ordered_blocks[place], {*source, y, *given, *optional}
+            datasets = tuple(dataset for dataset in block.datasets if nodes.issubset(dataset.measured))
+            weight = math.inf if block.weights is None else float(block.weights[word - self.first_words[place], y, bit])
+            yield Stated(Connection(*source, y, given, optional, intervened), bool(stated[y] > 0), datasets, weight)
+
+    def violated(self, graph: Bools) -> Iterator[Stated]:
+        reached = self.reach(graph)
+        wrong = reached & self.tables.separated | ~reached & self.tables.connected
+        for lane in _lanes_in(wrong):
+            yield from (stated for stated in self.statements(lane) if _bit(wrong, lane)[stated.connection.y])
+
+    def reach(self, graph: Bools) -> Words:
+        scratch = scratch_for(self.tables)
+        walk_words(graph, self.tables, 0, len(scratch.reached), scratch)
+        return scratch.reached
+
+    def cost(self, graph: Bools) -> float:
+        scratch = scratch_for(self.tables)
+        return cost_of(graph, self.tables, np.inf, len(scratch.order), scratch)
+
+    def values(self, graph: Bools) -> Bools:
+        """Which features the graph has."""
+        return feature_values(graph, self.tables, self.numbered_features, scratch_for(self.tables))
+
+    def kept_by(self, graph: Bools) -> "Problem":
+        """The hard problem of the statements that the graph satisfies."""
+        parts = np.split(self.reach(graph), self.first_words)[1:-1]
+        return replace(self, blocks=tuple(map(Block.kept_by, self.ordered_blocks, parts)), rules=self.hard_rules)
+
+    def thinned(self, graph: Bools, wanted: Sequence[Sequence[int]] = ()) -> Bools:
+        """The graph less each edge in turn that neither the problem nor the wanted clauses need."""
+        tables, graph = with_clauses(self.tables, padded(wanted), math.inf), graph.copy()
+        scratch = scratch_for(tables)
+        for edge in np.flatnonzero(graph)[np.argsort(-self.edges[graph, 2], kind="stable")]:
+            graph[edge] = False
+            graph[edge] = cost_of(graph, tables, 0.0, len(scratch.order), scratch) > 0
+        return graph
+
+    def hard_part(self) -> "Problem":
+        """It has the same candidate edges."""
+        blocks = tuple(block for block in self.blocks if block.weights is None)
+        return replace(self, blocks=blocks, rules=self.hard_rules) if self.is_weighted else self
+
+    def as_graph(self, graph: Bools) -> CausalGraph:
+        edges = self.edges[graph]
+        return CausalGraph.of(self.space.size, *(edges[edges[:, 2] == kind, :2] for kind in (DIRECT, CONFOUNDER)))
+
+    def as_flags(self, graph: CausalGraph) -> Bools:
+        a, b, kind = self.edges.T
+        return np.where(kind == DIRECT, graph.direct[a, b], graph.confounded[a, b])
+
+
+def _lanes_in(words: Words) -> list[Lane]:
+    """The lanes that have a bit set at some node."""
+    lanes = np.unpackbits(np.bitwise_or.reduce(words, axis=1).view(np.uint8), bitorder="little")
+    return [divmod(lane, 64) for lane in np.flatnonzero(lanes).tolist()]
+
+
+def _bit(words: Words, lane: Lane) -> Bools:
+    return words[lane[0]] >> np.uint64(lane[1]) & np.uint64(1) == 1
+
+
+def connection_sets(connections: Sequence[Connection], size: int) -> Words:
+    """A lane for each connection."""
+    sets = np.zeros((len(connections), ROLES, size), bool)
+    for lane, (x, y, given, optional, _, directed) in zip(sets, connections, strict=True):
+        lane[CAUSE if directed else SOURCE, x] = True
+        if given:
+            lane[GIVEN, list(given)] = True
+        if optional:
+            lane[OPTIONAL, list(optional)] = lane[ANCHOR, [x, y, *given]] = True
+    return packed(sets)
+
+
+def padded(rows: Sequence[Sequence[int]], width: int = 0) -> Ints:
+    width = max([width, *map(len, rows)])
+    return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.int64).reshape(len(rows), width)

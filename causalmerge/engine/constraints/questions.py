@@ -1,0 +1,82 @@
+"""Which tests to put to a source, and how to ask them in batches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+
+import numpy as np
+
+from causalmerge.arrays import Floats, Ints
+from causalmerge.engine.constraints.statements import Tests, flags
+from causalmerge.engine.skeleton import Skeleton
+from causalmerge.evidence.pooled import IndependenceTest
+from causalmerge.study.model import Dataset
+
+Question = tuple[int, tuple[int, ...]]
+"""A source and a conditioning set. It is asked about every other variable, since one lane checks them all."""
+Answers = tuple[Tests, Floats]  # with their log p-values
+
+
+def varying(dataset: Dataset) -> Ints:
+    return np.array([node for node in dataset.measured if node not in dataset.held], np.int64)
+
+
+def every_question(nodes: Ints) -> Iterator[Question]:
+    for count in range(len(nodes) - 1):
+        for given in combinations(nodes.tolist(), count):
+            yield from ((x, given) for x in nodes[:-1].tolist() if x not in given)
+
+
+def questions_around(skeleton: Skeleton) -> Iterator[Question]:
+    """Each separating set, the sets next to it that tell colliders from the rest, and each node's neighbours."""
+    nodes, adjacent = skeleton.variables.tolist(), skeleton.adjacent
+
+    def question(x: int, given: Iterable[int]) -> Question:
+        return nodes[x], tuple(sorted(nodes[z] for z in given))
+
+    for a, b in np.argwhere(~adjacent).tolist():
+        if a != b:
+            given, common = set(skeleton.separating_set(a, b)), np.flatnonzero(adjacent[a] & adjacent[b]).tolist()
+            yield from (question(a, near) for near in (given, *(given ^ {z} for z in (*given, *common))))
+    for a, row in enumerate(adjacent):
+        around = set(np.flatnonzero(row).tolist())
+        yield from (
+            question(a, given) for given in ((), around, *({z} for z in around), *(around - {z} for z in around))
+        )
+
+
+def asked(test: IndependenceTest, questions: Iterable[Question], nodes: Ints, size: int) -> Answers:
+    """Those tests against each of the nodes that can be made."""
+    by_size: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+    for x, given in sorted(set(questions)):
+        by_size[len(given)].append((x, *given))
+    found = [(under_any_set(nodes[:0], nodes[:0], nodes, size), np.zeros(0))]
+    for batch in map(np.array, by_size.values()):
+        x, given = batch[:, 0], np.zeros((len(batch), size), bool)
+        np.put_along_axis(given, batch[:, 1:], True, axis=1)
+        log_p = test.log_p(x, np.tile(nodes, (len(x), 1)), batch[:, 1:])
+        row, column = np.nonzero((nodes != x[:, None]) & ~given[:, nodes] & ~np.isnan(log_p))
+        found.append((Tests(x[row], nodes[column], given[row], np.zeros((len(row), size), bool)), log_p[row, column]))
+    return joined(*found)
+
+
+def under_any_set(x: Ints, y: Ints, nodes: Ints, size: int) -> Tests:
+    """Is each pair connected whichever of the other nodes are given?"""
+    optional = np.tile(flags(nodes, size), (len(x), 1))
+    optional[range(len(x)), x] = optional[range(len(x)), y] = False
+    return Tests(x, y, optional & False, optional)
+
+
+def weakest_tests(skeleton: Skeleton, size: int) -> Answers:
+    """For each pair whose search was finished, the highest p-value under any set."""
+    doubted = skeleton.unfinished[:, None] | skeleton.unfinished
+    for edge in (*skeleton.untestable, *skeleton.untried):
+        doubted[edge] = True
+    a, b = np.nonzero(np.triu(~(doubted & skeleton.adjacent), 1))
+    nodes = skeleton.variables
+    return under_any_set(nodes[a], nodes[b], nodes, size), skeleton.log_p[a, b]
+
+
+def joined(*parts: Answers) -> Answers:
+    tests, values = zip(*parts, strict=True)
+    return Tests(*map(np.concatenate, zip(*tests, strict=True))), np.concatenate(values)

@@ -1,0 +1,68 @@
+"""Local search for a graph that meets every hard constraint. It finds one far sooner than the solver, if one exists."""
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Ints
+from causalmerge.engine.constraints.annealing import NO_FEATURES, wander
+from causalmerge.engine.constraints.checking import (
+    Tables,
+    scratch_for,
+    violated_clauses,
+    violated_statements,
+    walk_words,
+    with_clauses,
+)
+from causalmerge.engine.constraints.problem import Problem
+
+TEMPERATURE = 0.3
+STEPS_PER_EDGE = 3
+MEMORY = 0.98  # the share of a constraint's added weight that survives a round
+
+
+class Repair:
+    """Each round is a short walk, after which the constraints that still fail weigh more."""
+
+    def __init__(self, problem: Problem, wanted: Ints, graph: Bools) -> None:
+        self.graph, self._all = graph.copy(), problem.tables
+        self._clauses = with_clauses(problem.tables, wanted, 1.0).clauses
+        self._rounds = 0
+        self._watch(np.arange(self._all.first_weighted + problem.quick_words))
+
+    def _watch(self, words: Ints) -> None:
+        """Search on these words alone. The exhaustive ones join as they are seen to fail."""
+        edges, lanes, connected, separated, _, first, *_ = self._all
+        lanes = lanes._replace(sets=lanes.sets[words], experiment=lanes.experiment[words])
+        weights = np.ones((len(words) - first, connected.shape[1], 64))
+        self._words = words
+        self._tables = Tables(
+            edges, lanes, connected[words], separated[words], weights, first, self._clauses, np.ones(len(self._clauses))
+        )
+        self._scratch = scratch_for(self._tables)
+
+    def work(self, moves: Ints) -> float:
+        return STEPS_PER_EDGE * len(moves) * (1 + len(self._words) * len(self._tables.connected[0]) / 100)
+
+    def round(self, moves: Ints) -> bool:
+        """Walk on by flips of the edges in `moves`, and say whether `graph` now meets everything."""
+        tables, scratch, best = self._tables, self._scratch, self.graph.copy()
+        self._rounds += 1
+        temperatures = np.full(STEPS_PER_EDGE * len(moves), TEMPERATURE)
+        if wander(
+            self.graph, tables, scratch, len(scratch.order), moves, temperatures, *NO_FEATURES, best, self._rounds
+        ):
+            self._reweigh()
+            return False
+        self.graph = best
+        failing = np.abs(violated_statements(best, self._all, 8, scratch_for(self._all)))
+        if len(failing):
+            self._watch(np.union1d(self._words, (failing - len(best) - 1) // (64 * tables.connected.shape[1])))
+        return not len(failing)
+
+    def _reweigh(self) -> None:
+        tables, reached = self._tables, self._scratch.reached
+        walk_words(self.graph, tables, 0, len(reached), self._scratch)
+        wrong = (reached & tables.separated | ~reached & tables.connected)[tables.first_weighted :]
+        statements = np.unpackbits(wrong.view(np.uint8), bitorder="little").reshape(tables.weights.shape)
+        clauses = violated_clauses(tables.clauses, self.graph, reached)
+        for weights, failed in ((tables.weights, statements), (tables.clause_weights, clauses)):
+            weights[:] = 1 + (weights - 1) * MEMORY + failed

@@ -1,0 +1,114 @@
+"""The statements of one experiment, held in bit lanes."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from causalmerge.arrays import Bools, Floats, Ints, Words
+from causalmerge.engine.constraints.logic import Clause, Connection
+from causalmerge.graphs.separation import ANCHOR, GIVEN, OPTIONAL, ROLES, SOURCE, packed
+from causalmerge.study.model import Dataset
+from causalmerge.study.names import listed
+
+
+class Tests(NamedTuple):
+    """Is x[i] connected to y[i] given the nodes that `given[i]` flags, whichever of `optional[i]` are given too?"""
+
+    x: Ints
+    y: Ints
+    given: Bools
+    optional: Bools
+
+    def only(self, chosen: Bools) -> "Tests":
+        return Tests(*(column[chosen] for column in self))
+
+
+class Stated(NamedTuple):
+    """One statement, with the datasets that make it."""
+
+    connection: Connection
+    connected: bool
+    datasets: tuple[Dataset, ...]
+    weight: float = math.inf
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return (((self.connection, self.connected),),)
+
+    def told(self, names: Sequence[str]) -> str:
+        x, y, given, optional, *_ = self.connection
+        pair, sources = " and ".join(sorted((names[x], names[y]))), listed(dataset.name for dataset in self.datasets)
+        if optional:
+            return f"{sources}: {'no set' if self.connected else 'some set'} of the other variables separates {pair}"
+        condition = f" given {', '.join(names[node] for node in sorted(given))}" if given else ""
+        return f"{sources}: {pair} are {'dependent' if self.connected else 'independent'}{condition}"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Each set bit of `connected` and `separated` is a statement about a lane's source and that node."""
+
+    datasets: tuple[Dataset, ...]
+    cut: Bools
+    sets: Words
+    connected: Words
+    separated: Words
+    weights: Floats | None = None  # [word, node, bit]; hard without them
+    exhaustive: bool = False  # a long list that adds little to the other blocks, so it is read last
+
+    def kept_by(self, reached: Words) -> "Block":
+        """The statements that a graph with this reach satisfies, as hard ones."""
+        return replace(self, connected=self.connected & reached, separated=self.separated & ~reached, weights=None)
+
+    def without(self, x: int, y: int) -> "Block":
+        """Less every statement about that pair."""
+        keep = np.full_like(self.connected, ~np.uint64(0))
+        keep[:, [x, y]] = ~self.sets[:, SOURCE, [y, x]]
+        return replace(self, connected=self.connected & keep, separated=self.separated & keep)
+
+    def separated_pairs(self) -> Bools:
+        sources = self.sets[:, SOURCE]
+        pairs = np.array([(sources[:, [node]] & self.separated).any(axis=0) for node in range(len(self.cut))])
+        return pairs | pairs.T
+
+
+def blocks_of(datasets: Sequence[Dataset], tests: Tests, odds: Floats) -> Iterator[Block]:
+    """`odds` are the log odds of dependence. Infinite ones make hard statements, and zero or NaN makes none."""
+    size = tests.given.shape[1]
+    cut, tests = flags(datasets[0].intervened, size), tests._replace(given=tests.given | flags(datasets[0].held, size))
+    for hard, chosen in ((True, np.isinf(odds)), (False, np.isfinite(odds) & (odds != 0))):
+        if chosen.any():
+            part = tests.only(chosen)
+            sets, lane = _lanes(part)
+            table = np.zeros((len(sets) * 64, len(cut)))
+            table[lane, part.y] = odds[chosen]
+            weights = np.ascontiguousarray(np.abs(table).reshape(len(sets), 64, len(cut)).swapaxes(1, 2))
+            yield Block(tuple(datasets), cut, sets, packed(table > 0), packed(table < 0), None if hard else weights)
+
+
+def _lanes(tests: Tests) -> tuple[Words, Ints]:
+    """Tests with one source and one set share a lane, unless they are the same test. Small sets come first."""
+    x, y, given, optional = tests
+    anchored, row = optional.any(axis=1), np.arange(len(x))
+    sets = np.zeros((len(x), ROLES, given.shape[1]), bool)
+    sets[row, SOURCE, x], sets[:, GIVEN], sets[:, OPTIONAL] = True, given, optional
+    sets[:, ANCHOR] = given & anchored[:, None]
+    sets[row, ANCHOR, x] = sets[row, ANCHOR, y] = anchored
+    keys = np.packbits(sets.reshape(len(x), -1), axis=1)
+    kind = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_inverse=True)[1]
+    order = np.lexsort((y, kind))
+    test = (kind * given.shape[1] + y)[order]
+    repeat = np.empty_like(row)
+    repeat[order] = row - test.searchsorted(test)
+    size = (given | optional).sum(axis=1)
+    _, first, lane = np.unique((size * len(x) + repeat) * len(x) + kind, return_index=True, return_inverse=True)
+    return packed(sets[first]), lane
+
+
+def flags(members: Iterable[int], size: int) -> Bools:
+    chosen = np.zeros(size, bool)
+    chosen[list(members)] = True
+    return chosen

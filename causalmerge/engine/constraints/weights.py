@@ -1,0 +1,59 @@
+"""What each test of a sample weighs, as log odds of dependence.
+
+Two things keep the odds honest. The tests of one pair come from the same rows, so they share one weight instead of
+adding up. And a test says little against a dependence that would be too faint to see, such as one through two weak
+links, so its odds are taken against the strength that an open path would give.
+"""
+
+import os
+
+E = lambda k, d: type(d)(os.environ.get(k, d))
+from collections.abc import Collection
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from causalmerge.arrays import Floats
+from causalmerge.engine.constraints.logic import Link, Rule, confounder, direct
+from causalmerge.engine.constraints.statements import Tests
+
+FAINTEST_PATH = E("RHO", 0.1)  # the correlation expected of an open path through variables that are not measured
+PRIOR = E("PRI", 1.0)  # log odds of independence before the data: graphs are sparse
+HEAVIEST = E("CAP", 30.0)  # past this, a test is likelier to be wrong through its assumptions than through chance
+ANY_SET_SHARE = E("SEP", 0.7)  # of an independence: that some set separates the pair, not that just these sets do
+EDGE_SHARE = E("EW", 0.3)  # of its BIC log odds, charged again to an edge on the pair, which would not be faint
+
+
+def weighed(tests: Tests, log_p: Floats, rows: Floats, intervened: Collection[int]) -> tuple[Floats, tuple[Rule, ...]]:
+    """The odds of each test, and the prices of edges. `rows[x, y]` counts the rows that have both variables."""
+    x, y, size = np.minimum(tests.x, tests.y), np.maximum(tests.x, tests.y), len(rows)
+    z, n = -ndtri_exp(log_p.clip(-1e9) - np.log(2)), rows[x, y].clip(1)
+    any_set = tests.optional.any(axis=1)
+    marginal = ~any_set & ~tests.given.any(axis=1)
+    correlation = np.zeros((size, size))
+    correlation[tests.x[marginal], tests.y[marginal]] = np.tanh(z[marginal] / np.sqrt(n[marginal]))
+    two_steps = (correlation[:, :, None] * correlation).max(axis=1)
+
+    # The Bayes factor of a normal prior on the correlation, whose variance in units of z is `spread`.
+    spread = n * (FAINTEST_PATH**2 + (E("TW", 1.0) * two_steps[x, y]) ** 2)
+    odds = np.minimum((z**2 * spread / (1 + spread) - np.log1p(spread)) / 2 - PRIOR, HEAVIEST)
+    kind = ((x * size + y) * 2 + any_set) * 2 + (odds > 0)
+    alike = np.bincount(kind)[kind]
+    shares = np.where(
+        odds > 0, alike ** -E("ND", 0.5), np.where(any_set, ANY_SET_SHARE, E("SPEC", 1 - ANY_SET_SHARE)) / alike
+    )
+
+    against = np.zeros((size, size))
+    np.maximum.at(against, (x[any_set], y[any_set]), EDGE_SHARE * (np.log(n) - z**2)[any_set] / 2)
+    prices = (
+        Rule((((edge, False),),), weight=against[a, b])
+        for a, b in np.argwhere(against).tolist()
+        for edge in _edges_between(a, b, intervened)
+    )
+    return odds * shares, tuple(prices)
+
+
+def _edges_between(a: int, b: int, intervened: Collection[int]) -> list[Link]:
+    """Those that the intervention leaves."""
+    arrows = [direct(cause, effect) for cause, effect in ((a, b), (b, a)) if effect not in intervened]
+    return [*arrows, confounder(a, b)] if len(arrows) == 2 else arrows
