@@ -18,6 +18,7 @@ from causalmerge.evidence.pooled import IndependenceTest
 from causalmerge.evidence.table import distinct
 
 MOST_SETS = 3500  # of one size at one node; all the sets of 14 neighbours fit
+MOST_TESTS_IN_VAIN = 50_000  # of one size at a node whose edges will stay undecided anyway
 TESTS_AT_ONCE = 1 << 17
 FIRST_ROUND, GROWTH = 2, 6
 LAST_ROUND = 3000  # tests so few that sparing some is not worth another round
@@ -45,7 +46,7 @@ def search_adjacencies(
         if not active.any():
             break
         if (depth is not None and size > depth) or not level.run(deadline):
-            skeleton.unfinished |= active
+            skeleton.unfinished |= active | skeleton.timed_out
             break
         # Where not even the sets of possible causes can be listed, go on only while that removes edges.
         stuck = np.flatnonzero(active & skeleton.unfinished)
@@ -93,7 +94,8 @@ class _Level:
         filled = len(tables[0])
         for node in np.flatnonzero(active & ~plain).tolist():
             sets, whole = _cliques(self._may_both_cause(node), self._size, MOST_SETS)
-            self._skeleton.unfinished[node] |= not whole
+            if not whole:
+                sets, self._skeleton.unfinished[node] = sets[: MOST_TESTS_IN_VAIN // self.degrees[node] + 1], True
             self.counts[node], self._first_sets[node], filled = len(sets), filled, filled + len(sets)
             tables.append(sets)
         self._sets = np.concatenate(tables)
@@ -107,10 +109,10 @@ class _Level:
         around = self._heads[first : first + self.degrees[node]]
         later = around[np.maximum.outer(np.arange(len(around)), np.arange(len(around)))]
         possible = np.triu(~(skeleton.ask(around, later, np.full((len(around), 1), node)) > skeleton.log_alpha), 1)
-        nodes = around.tolist()
-        for i, j in np.argwhere(possible).tolist():
+        nodes, joined = around.tolist(), skeleton.adjacent[np.ix_(around, around)]
+        for i, j in np.argwhere(possible & ~joined).tolist():
             possible[i, j] = node not in skeleton.separating_set(nodes[i], nodes[j])
-        return possible | skeleton.adjacent[np.ix_(around, around)]
+        return possible | joined
 
     def run(self, deadline: Deadline) -> bool:
         """Whether the level ended in time."""

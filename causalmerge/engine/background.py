@@ -12,6 +12,7 @@ from causalmerge.engine.skeleton import Pair, pair
 from causalmerge.errors import InputError
 from causalmerge.graphs.ancestry import Ancestry, mask_of
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
+from causalmerge.graphs.orientation import uncovered_reach
 from causalmerge.graphs.pag import complete_like, pag_of
 from causalmerge.study.knowledge import Knowledge
 
@@ -42,8 +43,11 @@ class Background:
             ancestry.add(a, b)
         return ancestry
 
-    def ends(self, graph: MarkedGraph) -> Iterator[End]:
-        """The circles that the knowledge decides, together with the arrows that the graph has."""
+    def ends(self, graph: MarkedGraph, colliders_drawn: bool = False) -> Iterator[End]:
+        """The circles that the knowledge decides, together with the arrows that the graph has.
+
+        Once all colliders are drawn, a tail would direct every uncovered path that starts with it.
+        """
         if not self.orders():
             return
         ancestry = self.ancestry()
@@ -54,7 +58,9 @@ class Background:
             for b in [b for b, mark in row.items() if mark == CIRCLE]:
                 if b in self.targets or ancestry.leads(b, a):
                     yield a, b, TAIL
-                elif (b, a) in self.no_arrows or not ancestry.allows(b, a):
+                elif (b, a) in self.no_arrows or not all(
+                    ancestry.allows(b, effect) for effect in (uncovered_reach(graph, b, a) if colliders_drawn else [a])
+                ):
                     yield a, b, ARROW
 
     def imposed_on(self, circles: MarkedGraph, bidirected: bool) -> MarkedGraph:
@@ -119,7 +125,7 @@ def background_of(knowledge: Knowledge, size: int, targets: Collection[int], com
 def known_pag(mag: MarkedGraph, background: Background) -> MarkedGraph:
     """The PAG of the MAG, with those of its marks that the knowledge decides and all that follows from them."""
     pag = pag_of(mag)
-    while known := [(a, b, mark) for a, b, mark in background.ends(pag) if mark == mag.marks[a][b]]:
+    while known := [(a, b, mark) for a, b, mark in background.ends(pag, True) if mark == mag.marks[a][b]]:
         for a, b, mark in known:
             pag.marks[a][b] = mark
         complete_like(pag, mag)

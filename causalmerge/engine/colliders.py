@@ -38,8 +38,8 @@ def collider_evidence(skeleton: Skeleton, triples: Sequence[Triple]) -> list[flo
             batch = np.array(group[first : first + TRIPLES_AT_ONCE])
             positions, holds[positions] = batch[:, :2].T
             without[positions], within[positions] = _best_log_p(skeleton, batch[:, 2:], neighbours)
-    margin, by_set = without.clip(-CERTAIN) - within.clip(-CERTAIN), 1 - 2 * holds
-    margin = np.where(np.isnan(margin), by_set, np.where(margin == 0, FAINT * by_set, margin))
+    margin = without.clip(-CERTAIN) - within.clip(-CERTAIN)
+    margin = np.where(np.isnan(margin), 1 - 2 * holds, np.where(np.abs(margin) < FAINT, -FAINT, margin))
     most = TRUST * np.fmax(np.fmax(without, within) - skeleton.log_alpha, FAINT)
     return (margin * most / (np.abs(margin) + most)).tolist()
 

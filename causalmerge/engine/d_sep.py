@@ -14,7 +14,7 @@ import numpy as np
 from causalmerge import progress
 from causalmerge.arrays import Bools
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.skeleton import Nodes, Pair, Skeleton
+from causalmerge.engine.skeleton import Nodes, Pair, Skeleton, edges_of
 from causalmerge.graphs.marked import CIRCLE, MarkedGraph
 
 MOST_HIERARCHIES = 2048  # of one edge
@@ -25,10 +25,12 @@ Hierarchy = frozenset[int]
 def remove_d_sep_links(skeleton: Skeleton, required: Bools | None, depth: int | None, deadline: Deadline) -> None:
     """A removed edge brings a new separating set and so new hierarchies. Hence the rounds."""
     tried: set[tuple[int, int, Nodes]] = set()
+    settled = (~skeleton.unfinished).tolist()  # the edges at other nodes stay undecided whatever is tried here
     removed = True
     while removed:
         graph, tests = skeleton.graph(CIRCLE), []
-        edges = [(x, y) for x, _, y in graph.edges() if required is None or not required[x, y]]
+        edges = [(x, y) for x, y in edges_of(skeleton.adjacent) if settled[x] and settled[y]]
+        edges = [edge for edge in edges if required is None or not required[edge]]
         with progress.task("Testing beyond the neighbours", len(edges)) as advance:
             for x, y in edges:
                 if deadline.passed:
@@ -37,7 +39,7 @@ def remove_d_sep_links(skeleton: Skeleton, required: Bools | None, depth: int | 
                 sets, whole = _hierarchies(skeleton, graph, x, y)
                 within = [(x, y, given) for given in sets if depth is None or len(given) <= depth]
                 if not whole or len(within) < len(sets):
-                    skeleton.unfinished[[x, y]] = True
+                    skeleton.untried.add((x, y))
                 tests += [test for test in within if test not in tried]
                 advance(1)
         tried.update(tests)

@@ -1,7 +1,6 @@
 """FCI: the PAG of the variables, from independence tests, where hidden confounders and selection are allowed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from causalmerge.arrays import Bools
@@ -21,7 +20,7 @@ from causalmerge.graphs.pag import ancestor_bounds
 from causalmerge.graphs.repair import nearest_mag
 from causalmerge.records import Name
 from causalmerge.result.model import Result
-from causalmerge.result.parts import Row, named_graph, status_rows
+from causalmerge.result.parts import Row, named_graph
 from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 
@@ -40,7 +39,8 @@ def fci(study: Study) -> Result:
     if selection:  # then a separating set need not point into its node
         skeleton.unfinished |= skeleton.crowded
     account = Account(study, "fci", skeleton, background)
-    pag, evidence = oriented(skeleton, background, partial(_pag, skeleton, selection), True, names)
+    orient = partial(_pag, skeleton, selection)
+    pag, sure, evidence = oriented(skeleton, background, account.doubted, orient, True, names)
     return Result(
         "fci",
         names,
@@ -48,7 +48,7 @@ def fci(study: Study) -> Result:
         complete=account.complete,
         graphs=(named_graph("pag", pag, names),),
         relations=("adjacent", "ancestor"),
-        statuses=(*account.adjacency_rows(pag), *_ancestor_rows(pag, account, background, selection, names)),
+        statuses=(*account.adjacency_rows(pag), *_ancestor_rows(pag, sure, account, background, selection, names)),
         warnings=(*account.warnings(), *_readings(pag, background, selection, names)),
     )
 
@@ -91,27 +91,23 @@ def _pag(
 
 
 def _ancestor_rows(
-    pag: MarkedGraph, account: Account, background: Background, selection: bool, names: Sequence[Name]
+    pag: MarkedGraph,
+    sure: MarkedGraph,
+    account: Account,
+    background: Background,
+    selection: bool,
+    names: Sequence[Name],
 ) -> Iterator[Row]:
     """An edge in doubt proves nothing, and may run either way."""
     certain, possible = ancestor_bounds(pag, selection)
-    if doubted := [(a, b) for a, _, b in pag.edges() if account.doubt(a, b)]:
-        loose = pag.copy()
-        for a, b in doubted:
-            loose.join(a, "o-o", b)
-        possible = ancestor_bounds(loose)[1]
-        for a, b in doubted:
-            loose.remove(a, b)
-        certain &= ancestor_bounds(loose, selection)[0]
+    if account.doubted:
+        firm = MarkedGraph.of(len(pag), ((a, edge, b) for a, edge, b in sure.edges() if edge == "-->"))
+        certain, possible = certain & ancestor_bounds(firm, selection)[0], ancestor_bounds(sure)[1]
     if background.orders():
         certain |= matrix_of(background.ancestry().descendants)
         possible &= ~matrix_of(background.barred)
-    rows = status_rows("ancestor", certain, (possible & ~certain.T) | certain, names)
-    return (
-        rows
-        if account.complete
-        else (replace(row, status="undecided") if row.status == "unknown" else row for row in rows)
-    )
+    for a, b in zip(*(nodes.tolist() for nodes in ((possible & ~certain.T) | certain).nonzero()), strict=True):
+        yield Row(names[a], names[b], "ancestor", "present" if certain[a, b] else account.open)
 
 
 def _readings(pag: MarkedGraph, background: Background, selection: bool, names: Sequence[Name]) -> Iterator[str]:

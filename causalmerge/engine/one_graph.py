@@ -19,6 +19,7 @@ from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 from causalmerge.study.sources import Oracle, Statements
 
+FEWEST_ROWS = 4
 MARGINAL_UP_TO = 60  # variables
 
 
@@ -27,6 +28,8 @@ def admit_one_graph(study: Study, command: str, most_variables: int) -> Backgrou
     size, first = len(study.names), study.datasets[0]
     if size > most_variables:
         raise InputError(f"{command} takes up to {most_variables:,} variables, not {size:,}. Choose with `measured`.")
+    if all(getattr(dataset.source, "rows", math.inf) < FEWEST_ROWS for dataset in study.datasets):
+        raise InputError(f"{command} needs a dataset with at least {FEWEST_ROWS} rows to test anything.")
     if len(study.experiments) > 1:
         one, other = (group[0].name for group in study.experiments[:2])
         raise InputError(
@@ -94,13 +97,17 @@ class Account:
                 if edge not in background.apart and not coverage[:, [*edge, *given]].all(axis=1).any():
                     raise _never_together(study, command, [*edge, *given])
         self._doubts: dict[Pair, Status] = dict.fromkeys(self._untestable, "unknown")
-        for a in np.flatnonzero(skeleton.unfinished).tolist():
-            edges = {pair(a, b) for b in np.flatnonzero(skeleton.adjacent[a]).tolist()} - background.joined
-            self._doubts |= dict.fromkeys(edges, "undecided")
-
-    @property
-    def complete(self) -> bool:
-        return "undecided" not in self._doubts.values()
+        unfinished = skeleton.unfinished.tolist()
+        self._undecided = [
+            edge
+            for edge in self._edges
+            if (unfinished[edge[0]] or unfinished[edge[1]] or edge in skeleton.untried)
+            and edge not in background.joined
+        ]
+        self._doubts |= dict.fromkeys(self._undecided, "undecided")
+        self.doubted = self._doubts.keys()
+        self.complete = not self._undecided
+        self.open: Status = "unknown" if self.complete else "undecided"  # of what the graph leaves open
 
     def doubt(self, a: int, b: int) -> Status | None:
         """About an edge of the graph. One that the tests removed is there only to carry a required path."""
@@ -148,7 +155,8 @@ class Account:
             if b in m[a] and not self._skeleton.adjacent[a, b]:
                 yield f"The tests leave no path from {names[a]} to {names[b]}, so an edge stands for the required one."
         for (a, b, c), support in evidence.items():
-            if b in m[a] and b in m[c] and (support > 0) != (m[a][b] == m[c][b] == ARROW):
+            overruled = b in m[a] and b in m[c] and (support > 0) != (m[a][b] == m[c][b] == ARROW)
+            if overruled and not (self.doubt(a, b) or self.doubt(c, b)):
                 verdict = "is" if support > 0 else "is not"
                 yield (
                     f"By the tests {names[b]} {verdict} a collider between {names[a]} and {names[c]}, "
@@ -163,16 +171,21 @@ class Account:
                 "describes the system under that intervention, so nothing points into the targets."
             )
         if self._untestable:
-            edges = listed((f"{names[a]} - {names[b]}" for a, b in sorted(self._untestable)), 5)
             yield (
-                f"These edges stay, with the status unknown, because a test that might remove them could not be made: "
-                f"{edges}. The cause is too few rows, a column that is constant or follows from others, or a "
-                "statement that is not given."
+                "These edges stay, with the status unknown, because a test that might remove them could not be made: "
+                f"{self._listed(sorted(self._untestable))}. The cause is too few rows, a column that is constant or "
+                "follows from others, or a statement that is not given."
             )
         if skeleton.timed_out:
             yield "The time limit passed. The edges that remain are undecided and were not oriented."
-        elif not self.complete:
-            yield (
-                "The limit on conditioning sets left some untried at "
-                f"{listed(names[node] for node in np.flatnonzero(skeleton.unfinished))}. Their edges are undecided."
+        elif self._undecided:
+            cause = (
+                "The `depth` setting left conditioning sets untried"
+                if getattr(self._study.settings, self._command).depth is not None
+                else "Some variables have too many neighbours to try every conditioning set, as when one hidden cause "
+                "drives many"
             )
+            yield f"{cause}. These edges are undecided: {self._listed(self._undecided)}."
+
+    def _listed(self, edges: list[Pair]) -> str:
+        return listed((f"{self._study.names[a]} - {self._study.names[b]}" for a, b in edges), 5)

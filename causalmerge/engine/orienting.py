@@ -1,9 +1,10 @@
 """From a skeleton to a graph in which all the knowledge holds. `pc` and `fci` each bring their way to draw marks."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from causalmerge.engine.background import Background
 from causalmerge.engine.colliders import Triple, weigh_triples
@@ -19,24 +20,45 @@ Orient = Callable[[MarkedGraph, dict[Triple, float], Background], MarkedGraph]
 STEP, OVERRULED, PUT_BACK = 1, 100, 150
 
 
+class Orientation(NamedTuple):
+    graph: MarkedGraph
+    sure: MarkedGraph  # the same with circles for the marks that rest on an edge in doubt
+    evidence: dict[Triple, float]
+
+
 def oriented(
-    skeleton: Skeleton, background: Background, orient: Orient, bidirected: bool, names: Sequence[str]
-) -> tuple[MarkedGraph, dict[Triple, float]]:
-    """The graph and the evidence on its triples. Required paths become required arrows until the graph allows all."""
-    while True:
+    skeleton: Skeleton,
+    background: Background,
+    doubted: Set[Pair],
+    orient: Orient,
+    bidirected: bool,
+    names: Sequence[str],
+) -> Orientation:
+    """Required paths become required arrows until the graph allows them all."""
+
+    def under(background: Background) -> tuple[MarkedGraph, MarkedGraph, dict[Triple, float]]:
         circles = background.imposed_on(skeleton.graph(CIRCLE), bidirected)
-        if skeleton.timed_out:
-            return circles, {}
         evidence = weigh_triples(skeleton, circles)
-        graph = orient(circles, evidence, background)
+        return circles, orient(circles, evidence, background), evidence
+
+    if skeleton.timed_out:
+        circles = background.imposed_on(skeleton.graph(CIRCLE), bidirected)
+        return Orientation(circles, circles, {})
+    while True:
+        circles, graph, evidence = under(background)
         for a, b in sorted(background.joined | background.arrows):
             if circles.adjacent(a, b) and not graph.adjacent(a, b):
                 raise _unmet(f"edge {names[a]} - {names[b]}")
             if (a, b) in background.arrows and graph.edge(a, b) != "-->":
                 raise _unmet(f"edge {names[a]} --> {names[b]}")
         if not (arrows := _next_arrows(graph, background, names)):
-            return graph, evidence
+            break
         background = replace(background, arrows=background.arrows | arrows)
+    if not doubted:
+        return Orientation(graph, graph, evidence)
+    without = under(replace(background, apart=background.apart | doubted))[1].marks
+    sure = [{b: m if without[a].get(b) == m else CIRCLE for b, m in row.items()} for a, row in enumerate(graph.marks)]
+    return Orientation(graph, MarkedGraph(sure), evidence)
 
 
 def _next_arrows(graph: MarkedGraph, background: Background, names: Sequence[str]) -> set[Pair]:

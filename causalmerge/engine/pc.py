@@ -42,7 +42,7 @@ def pc(study: Study) -> Result:
         deadline=deadline,
     )
     account = Account(study, "pc", skeleton, background)
-    graph, evidence = oriented(skeleton, background, _cpdag, False, names)
+    graph, sure, evidence = oriented(skeleton, background, account.doubted, _cpdag, False, names)
     cpdag = _undirected_as(graph, TAIL)
     return Result(
         "pc",
@@ -51,7 +51,7 @@ def pc(study: Study) -> Result:
         complete=account.complete,
         graphs=(named_graph("cpdag", cpdag, names),),
         relations=("direct", "adjacent"),
-        statuses=(*_direct_rows(cpdag, account, names), *account.adjacency_rows(cpdag)),
+        statuses=(*_direct_rows(sure, account, names), *account.adjacency_rows(cpdag)),
         warnings=tuple(account.warnings()),
     )
 
@@ -67,7 +67,7 @@ def _cpdag(skeleton: MarkedGraph, evidence: dict[Triple, float], background: Bac
     dag = nearest_dag(graph, marks.arrows, background.ancestry(), partial(price, evidence))
     while True:
         graph = _undirected_as(essential_graph(dag, known=known), CIRCLE)
-        more = {(a, b) for a, b, mark in background.ends(graph) if mark == dag.marks[a][b] == ARROW}
+        more = {(a, b) for a, b, mark in background.ends(graph, True) if mark == dag.marks[a][b] == ARROW}
         if not more:
             return graph
         known |= more
@@ -78,9 +78,9 @@ def _undirected_as(graph: MarkedGraph, mark: Mark) -> MarkedGraph:
     return MarkedGraph([{b: mark if end == m[b][a] else end for b, end in row.items()} for a, row in enumerate(m)])
 
 
-def _direct_rows(cpdag: MarkedGraph, account: Account, names: tuple[Name, ...]) -> Iterator[Row]:
-    for a, row in enumerate(cpdag.marks):
+def _direct_rows(sure: MarkedGraph, account: Account, names: tuple[Name, ...]) -> Iterator[Row]:
+    for a, row in enumerate(sure.marks):
         for b in sorted(row):
-            doubt = account.doubt(a, b)
-            if cpdag.marks[b][a] == TAIL or (doubt and account.may_cause(a, b)):
-                yield Row(names[a], names[b], "direct", doubt or ("present" if row[b] == ARROW else "unknown"))
+            if sure.marks[b][a] != ARROW and account.may_cause(a, b):
+                status = account.doubt(a, b) or ("present" if row[b] == ARROW else account.open)
+                yield Row(names[a], names[b], "direct", status)

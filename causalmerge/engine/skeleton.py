@@ -38,6 +38,7 @@ class Skeleton:
         self.untestable: dict[Pair, Nodes] = {}  # for a pair, a set that could not be tested
         self.crowded: Bools = np.zeros(size, bool)  # nodes at which only sets of possible causes were tried
         self.unfinished: Bools = np.zeros(size, bool)  # nodes at which a limit left sets untried
+        self.untried: set[Pair] = set()  # edges with sets beyond the neighbours that a limit left untried
         self.timed_out = False
 
     def __len__(self) -> int:

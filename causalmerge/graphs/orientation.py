@@ -5,7 +5,7 @@ expect every unshielded collider to be drawn, and they only ever replace circles
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cache, partial
 
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
@@ -19,16 +19,25 @@ Rule = Callable[[MarkedGraph, int, int], bool]
 def complete(pag: MarkedGraph, is_collider: Judge, selection: bool = False) -> None:
     """Apply the rules, in place, until none changes a mark. R5 to R7 apply only where `selection` bias is allowed."""
     local: list[Rule] = [_r1, _r2, _r3, _r8, *((_r6, _r7) if selection else ())]
-    distant: list[Rule] = [partial(_r4, is_collider), *((_r5,) if selection else ())]
-    while _sweep(pag, local) or _sweep(pag, distant) or _r9_r10(pag):
+    while (
+        _sweep(pag, local, _touched(pag))
+        or _sweep(pag, [partial(_r4, is_collider)], _touched(pag))
+        or (selection and _sweep(pag, [_r5], range(len(pag))))
+        or _r9_r10(pag)
+    ):
         pass
 
 
-def _sweep(pag: MarkedGraph, rules: list[Rule]) -> bool:
+def _touched(pag: MarkedGraph) -> set[int]:
+    """The ends of the edges that are not o-o. Only R5 applies away from them."""
+    return {end for a, row in enumerate(pag.marks) for b, mark in row.items() if mark != CIRCLE for end in (a, b)}
+
+
+def _sweep(pag: MarkedGraph, rules: list[Rule], near: Container[int]) -> bool:
     changed = False
     for a, row in enumerate(pag.marks):
         for b, mark in row.items():
-            if mark == CIRCLE and any(rule(pag, a, b) for rule in rules):
+            if mark == CIRCLE and (a in near or b in near) and any(rule(pag, a, b) for rule in rules):
                 changed = True
     return changed
 
@@ -140,9 +149,10 @@ def _r9_r10(pag: MarkedGraph) -> bool:
     return changed
 
 
-def two_apart(graph: MarkedGraph, nodes: Collection[int]) -> bool:
+def two_apart(graph: MarkedGraph, nodes: Iterable[int]) -> bool:
     """Whether some two of the nodes are not adjacent."""
-    return any(a != b and b not in graph.marks[a] for a in nodes for b in nodes)
+    nodes = set(nodes)
+    return any(len(nodes.difference(graph.marks[a])) > 1 for a in nodes)
 
 
 def uncovered_reach(pag: MarkedGraph, a: int, first: int) -> set[int]:
@@ -155,9 +165,8 @@ def _uncovered_steps(pag: MarkedGraph, a: int, b: int, barred: Iterable[str] = (
     m, steps, waiting = pag.marks, set(), [(a, b)]
     while waiting:
         before, node = waiting.pop()
-        for after, mark in m[node].items():
-            uncovered = after != before and after not in m[before]
-            if uncovered and m[after][node] != ARROW and mark not in barred and (node, after) not in steps:
+        for after in m[node].keys() - m[before].keys() - {before}:
+            if m[after][node] != ARROW and m[node][after] not in barred and (node, after) not in steps:
                 steps.add((node, after))
                 waiting.append((node, after))
     return steps

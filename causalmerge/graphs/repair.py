@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from causalmerge.graphs.ancestry import Ancestry
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
@@ -12,6 +13,7 @@ Price = Callable[[int, int, int], float]
 """What it costs to make an unshielded triple a collider."""
 
 BARRED = 1e12  # the price of an arrow that the ancestry does not allow
+MOST_CHARGES = 500  # enough to tell that a hub is a dear sink
 
 
 def nearest_dag(graph: MarkedGraph, arrows: Sequence[Arrow], ancestry: Ancestry, price: Price) -> MarkedGraph:
@@ -104,7 +106,9 @@ def _direct_the_rest(graph: MarkedGraph, ancestry: Ancestry, price: Price) -> li
                 dear[node] = None
                 continue
         else:
-            dear = {node: sum(charges(node)) if cost is None else cost for node, cost in dear.items()}
+            dear = {
+                node: sum(islice(charges(node), MOST_CHARGES)) if cost is None else cost for node, cost in dear.items()
+            }
             node = min(dear, key=lambda node: dear[node] or 0.0)
         dear.pop(node, None)
         for a in sorted(around[node]):
