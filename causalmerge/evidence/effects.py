@@ -52,9 +52,13 @@ def rows_of(dataset: Dataset) -> float:
     return dataset.source.rows * dataset.efficiency
 
 
+def is_sampled(study: Study) -> bool:
+    return any(math.isfinite(rows_of(dataset)) for dataset in numeric(study))
+
+
 def measure(study: Study) -> Measurements:
     size = len(study.variables)
-    sources = NoiseSources(sketch=any(math.isfinite(rows_of(dataset)) for dataset in numeric(study)))
+    sources = NoiseSources(sketch=is_sampled(study))
     samples = [_Sample(dataset, size, sources) for dataset in numeric(study)]
     scale = _scale(samples)
     for sample in samples:
@@ -219,7 +223,7 @@ def _regression_moments(dataset: Dataset, causes: Bools) -> Moments:
         if freedom >= LEAST_FREEDOM and np.linalg.matrix_rank(design[seen]) == rank:
             inverse = np.linalg.pinv(design[seen])
             fitted = design @ (inverse @ cells[seen])
-            loss = (np.square(inverse).sum(axis=1) / variances.clip(1e-300)).max()
+            loss = (np.square(inverse).sum(axis=1) / variances.clip(1e-300))[int(causes.any()) :].max()
             cells[:] = fitted + np.where(seen, cells - fitted, 0) * math.sqrt(loss * (rows - design.shape[1]) / freedom)
     usable = np.flatnonzero(~np.isnan(values).any(axis=0))
     moments = moments_of(values[:, usable])

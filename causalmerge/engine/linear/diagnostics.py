@@ -16,10 +16,8 @@ from causalmerge.result.linear import Fit
 USED_UP = 0.05  # an equation that keeps less of its error went into solving, and checks nothing
 
 
-def fit_of(system: System, estimates: Estimates, names: Sequence[Name]) -> Fit | None:
-    """The squared residuals against a chi-square with their mean and variance, which allows for their overlap."""
-    from scipy.special import chdtrc
-
+def fit_of(system: System, estimates: Estimates, names: Sequence[Name]) -> tuple[Fit | None, Floats]:
+    """The fit of the spare equations, and a p-value for those of each variable."""
     terms, known, zero = system.terms, estimates.known, estimates.zero
     terms = terms.where(~zero[terms.first] & ~zero[terms.second])
     solved = terms.sums(~known[terms.first] | ~known[terms.second], len(system.left)) == 0
@@ -29,13 +27,22 @@ def fit_of(system: System, estimates: Estimates, names: Sequence[Name]) -> Fit |
     errors = lengths(noise)
     spare = errors > USED_UP * estimates.spread(terms, len(equations)) + ROUNDING * EXACT_ERROR
     if not spare.any():
-        return None
+        return None, np.ones(len(names))
     squares, directions = (residuals[spare] / errors[spare]) ** 2, noise[spare] / errors[spare, None]
+    effect, misfit = system.effect[equations[spare]], float(squares.mean())
+    each = np.array([_p_value(squares[effect == y], directions[effect == y]) for y in range(len(names))])
+    worst = names[int(np.bincount(effect, squares - 1).argmax())] if misfit > 1 else None
+    return Fit(len(squares), _p_value(squares, directions), misfit, worst), each
+
+
+def _p_value(squares: Floats, directions: Floats) -> float:
+    """The squared residuals against a chi-square with their mean and variance, which allows for their overlap."""
+    from scipy.special import chdtrc
+
+    if not len(squares):
+        return 1.0
     freedom = len(squares) ** 2 / np.sum((directions.T @ directions) ** 2)
-    misfit = float(squares.mean())
-    by_effect = np.bincount(system.effect[equations[spare]], squares - 1)
-    worst = names[int(by_effect.argmax())] if misfit > 1 else None
-    return Fit(len(squares), float(chdtrc(freedom, misfit * freedom)), misfit, worst)
+    return float(chdtrc(freedom, squares.mean() * freedom))
 
 
 def stability(direct: Floats) -> tuple[bool | None, float | None]:

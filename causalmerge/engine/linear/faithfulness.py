@@ -6,6 +6,7 @@ from causalmerge.arrays import Bools, Ints
 from causalmerge.engine.linear.equations import CONSTANTS, MINUS_ONE, ONE, ZERO, System, Terms
 from causalmerge.engine.linear.estimates import Z95, Estimates
 from causalmerge.engine.linear.rules import Rules
+from causalmerge.engine.linear.structure import Structure
 
 
 class Paths:
@@ -14,8 +15,8 @@ class Paths:
     Without `products`, nothing is concluded from a product that is zero.
     """
 
-    def __init__(self, system: System, rules: Rules, present: Bools, negligible: float, products: bool) -> None:
-        effects, size = system.effects, len(present)
+    def __init__(self, system: System, rules: Rules, structure: Structure, negligible: float, products: bool) -> None:
+        effects, size = system.effects, len(structure.direct.present)
         self._system, self._negligible, self._products = system, negligible, products
         claims = np.vstack([rules.false, rules.exclusive.reshape(-1, 3)])
         pairs = claims[:, 0] * size + claims[:, 1]
@@ -29,7 +30,11 @@ class Paths:
         labels, starts = np.unique(self._pair[order], return_index=True)
         self._by_pair = dict(zip(labels.tolist(), np.split(order, starts[1:]), strict=True))
         self.true, self.false = np.zeros((2, len(self._pair)), bool)
-        links = effects.direct()[present]
+        self._spared = np.zeros_like(self.true)
+        if structure.caution:
+            real = slice(len(CONSTANTS), None)
+            self._spared[real] = structure.caution.spares(*np.divmod(self._pair[real], size), self._within[real])
+        links = effects.direct()[structure.direct.present]
         self._affirm(np.r_[ONE, links[links != ZERO]])
         self._stated = np.r_[ZERO, len(effects) + number[: len(rules.false)]]
 
@@ -39,8 +44,8 @@ class Paths:
         # Only beside a strong factor does a product that seems zero bound the other factor by the negligible size.
         strong = np.abs(estimates.value) * self._negligible > Z95 * estimates.error
         self._affirm(np.flatnonzero(strong[:count]))
-        spared = np.zeros_like(self.true)
-        spared[:count] = estimates.significant[:count]
+        spared = self._spared.copy()
+        spared[:count] |= estimates.significant[:count]
         self._deny(np.r_[self._stated, np.flatnonzero(estimates.below(self._negligible)[:count])], spared)
         left = self._system.left[terms.equation]
         walks = (left < count) & (terms.first != MINUS_ONE)

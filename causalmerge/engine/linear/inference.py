@@ -33,7 +33,7 @@ class Inference:
 def infer(study: Study, structure: Structure, deadline: Deadline) -> Inference:
     settings, size, direct = study.settings.lininf, len(study.variables), structure.direct
     measurements = measure(study)
-    rules = NO_RULES if settings.method == "ehs" else rules_of(study, structure.overruled)
+    rules = NO_RULES if settings.method == "ehs" else rules_of(study, structure.caution)
     family, bounded = _family(study, measurements, rules)
     separated = np.zeros((size, size), bool)
     separated[rules.false[:, 0], rules.false[:, 1]] = True
@@ -41,7 +41,7 @@ def infer(study: Study, structure: Structure, deadline: Deadline) -> Inference:
     system = system_of(effects, measurements.responses)
     estimates, paths = Estimates(system, measurements), None
     if settings.method != "ehs":
-        paths = Paths(system, rules, direct.present, settings.negligible, products=settings.method != "heh")
+        paths = Paths(system, rules, structure, settings.negligible, products=settings.method != "heh")
     solver = _Solver(system, estimates, paths, settings.max_error)
     solver.round()  # what is measured comes first, so that no rule can clear an effect that the data show
     complete = solver.run(deadline)

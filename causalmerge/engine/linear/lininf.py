@@ -3,23 +3,21 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from causalmerge import progress
-from causalmerge.arrays import Floats
+from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.diagnostics import stability
 from causalmerge.engine.linear.estimates import SHARP, Z95
 from causalmerge.engine.linear.family import FULL_UP_TO
-from causalmerge.engine.linear.pairs import covered_pairs, pair_table
+from causalmerge.engine.linear.pairs import covered_pairs, named, pair_table
 from causalmerge.engine.linear.reading import Matrix, Reading, read
 from causalmerge.engine.linear.structure import Bounds, Structure, from_constraints, from_knowledge
-from causalmerge.engine.resampling import over_resamples
 from causalmerge.errors import InputError
 from causalmerge.evidence.doses import with_doses
-from causalmerge.evidence.effects import numeric, rows_of
+from causalmerge.evidence.effects import is_sampled, numeric
 from causalmerge.records import UNORDERED, Relation, Status
 from causalmerge.result.linear import ErrorCovariance, LinearFindings, TotalEffect
 from causalmerge.result.model import Result
@@ -29,21 +27,12 @@ from causalmerge.study.names import listed
 
 MOST_VARIABLES = {"lininf": 50, "heh": 50, "bilin": 20, "ehs": 150}
 ENGINE_SHARE = 0.7  # of the time limit
-AGREEMENT = 0.5  # a finding needs more than this share of the resamples
 
 
 def lininf(study: Study) -> Result:
     study, notes = with_doses(study)
     admit(study)
-    settings, deadline = study.settings, Deadline(study.settings.time_limit)
-    if settings.lininf.method == "lininf":
-        structure = from_constraints(study, settings.time_limit and settings.time_limit * ENGINE_SHARE)
-    else:
-        structure = from_knowledge(study)
-    with progress.task("Solving the equations"):
-        reading = read(structure, deadline, study)
-    if settings.lininf.method != "ehs" and any(math.isfinite(rows_of(dataset)) for dataset in numeric(study)):
-        reading, structure = _calibrated(reading, structure, study, deadline)
+    structure, reading, doubted = _solved(study)
     units = reading.scale / reading.scale[:, None]
     rows = (
         *_rows("direct", reading.direct, structure.direct, units, reading.complete, study),
@@ -57,7 +46,7 @@ def lininf(study: Study) -> Result:
         graphs=(Graph("causal", tuple(_edge(row) for row in rows if row.status == "present")),),
         relations=("direct", "confounder"),
         statuses=rows,
-        warnings=(*notes, *structure.warnings, *_warnings(reading, study)),
+        warnings=(*notes, *structure.warnings, *_warnings(reading, doubted, study)),
     )
 
 
@@ -80,25 +69,21 @@ def admit(study: Study) -> None:
         )
 
 
-def _calibrated(reading: Reading, structure: Structure, study: Study, deadline: Deadline) -> tuple[Reading, Structure]:
-    """Withdraw what most resamples do not repeat. What the constraint engine decided is calibrated already."""
-    work = partial(read, structure, deadline)
-    repeats = over_resamples(work, study, study.settings.lininf.resamples, "Calibrating the equations")
-
-    def voted(own: Matrix, others: list[Matrix], bounds: Bounds) -> tuple[Matrix, Bounds]:
-        valued = np.mean([~np.isnan(other.value) for other in others], axis=0)
-        share = np.mean([own.present & other.present | own.absent & other.absent for other in others], axis=0)
-        decided = (own.present | own.absent) & bounds.open
-        doubtful = (valued <= AGREEMENT) | decided & own.absent & (share <= AGREEMENT)
-        own = own._replace(present=own.present & (share > AGREEMENT)).without(doubtful)
-        return own, bounds._replace(confidence=np.where(decided, share, bounds.confidence))
-
-    direct, links = voted(reading.direct, [repeat.direct for repeat in repeats], structure.direct)
-    errors, confounders = voted(reading.errors, [repeat.errors for repeat in repeats], structure.confounder)
-    total, _ = voted(reading.total, [repeat.total for repeat in repeats], structure.ancestor)
-    complete = reading.complete and all(repeat.complete for repeat in repeats)
-    reading = replace(reading, direct=direct, total=total, errors=errors, complete=complete)
-    return reading, replace(structure, direct=links, confounder=confounders)
+def _solved(study: Study) -> tuple[Structure, Reading, Bools]:
+    """Where a variable's equations fit poorly, faithfulness loses its say on that variable's causes."""
+    method, seconds = study.settings.lininf.method, study.settings.time_limit
+    deadline, doubted = Deadline(seconds), np.zeros(len(study.variables), bool)
+    structure = known = from_knowledge(study)
+    if method == "lininf" or (method != "ehs" and is_sampled(study)):
+        found = from_constraints(study, seconds and seconds * ENGINE_SHARE)
+        structure = found if method == "lininf" else replace(known, caution=found.caution, complete=found.complete)
+    with progress.task("Solving the equations"):
+        while True:
+            reading = read(structure, deadline, study)
+            if method == "ehs" or not (reading.misfits & ~doubted).any():
+                return structure, reading, doubted
+            doubted |= reading.misfits
+            structure = structure.reopened(doubted, known)
 
 
 def _rows(
@@ -150,13 +135,18 @@ def _number(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def _warnings(reading: Reading, study: Study) -> Iterator[str]:
+def _warnings(reading: Reading, doubted: Bools, study: Study) -> Iterator[str]:
     if not any(dataset.intervened | dataset.shifted for dataset in numeric(study)):
         yield "No dataset is an experiment, so links can be ruled out but not sized. `suggest` plans experiments."
     if reading.unused:
         yield (
             f"No effect could be measured in {listed(reading.unused)}. Where targets are constant or shifted, or rows "
             "very few, lininf needs means, and an observational dataset that measures the targets at other levels."
+        )
+    if doubted.any():
+        yield (
+            f"The measured effects on {listed(named(study, doubted))} did not fit the links that faithfulness allows, "
+            "so no cause of theirs is ruled out by an independence."
         )
     if reading.fit and reading.poor_fit:
         yield (

@@ -39,6 +39,7 @@ class Reading:
     scale: Floats
     fit: Fit | None
     poor_fit: bool
+    misfits: Bools  # the variables whose own equations fit poorly
     unused: tuple[str, ...]
     sets: int | None  # of a bounded family
     complete: bool
@@ -47,7 +48,7 @@ class Reading:
 def read(structure: Structure, deadline: Deadline, study: Study) -> Reading:
     inference = infer(study, structure, deadline)
     effects, estimates, scale = inference.system.effects, inference.estimates, inference.measurements.scale
-    fit = fit_of(inference.system, estimates, study.names)
+    fit, p_values = fit_of(inference.system, estimates, study.names)
     poor_fit = fit is not None and fit.p_value < study.settings.test.alpha and fit.misfit > 1
     # Where the datasets disagree by more than their noise, that disagreement is the better measure of the error.
     widening = math.sqrt(fit.misfit) if fit and poor_fit else 1.0
@@ -65,7 +66,8 @@ def read(structure: Structure, deadline: Deadline, study: Study) -> Reading:
     value[zero] = error[zero] = 0
     total, errors = matrix(effects.total(), structure.ancestor), _decided(value, error, structure.confounder, study)
     sets = len(effects.family) if inference.bounded else None
-    return Reading(direct, total, errors, scale, fit, poor_fit, inference.measurements.unused, sets, inference.complete)
+    misfits, unused = p_values < study.settings.test.alpha / len(scale), inference.measurements.unused
+    return Reading(direct, total, errors, scale, fit, poor_fit, misfits, unused, sets, inference.complete)
 
 
 def _decided(value: Floats, error: Floats, bounds: Bounds, study: Study) -> Matrix:

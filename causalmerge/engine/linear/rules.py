@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.engine.linear.caution import Caution
 from causalmerge.engine.linear.estimates import Z95
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.evidence.tails import log_normal_tails
@@ -24,7 +25,6 @@ from causalmerge.study.model import Dataset, Study
 
 MOST_TESTS = 400_000  # over the study; conditioning sets grow until a dataset has used its share
 
-Independence = tuple[int, int, frozenset[int], frozenset[int]]  # x, y, given and the intervened
 
 
 class Rules(NamedTuple):
@@ -41,14 +41,14 @@ class Rules(NamedTuple):
 NO_RULES = Rules(np.zeros((0, 3), int), np.zeros((0, 2, 3), int), np.zeros((0, 2), int))
 
 
-def rules_of(study: Study, overruled: Collection[Independence] = ()) -> Rules:
+def rules_of(study: Study, caution: Caution | None = None) -> Rules:
     views = [(group, measured) for group in study.experiments for measured in _widest(group)]
-    parts = [NO_RULES]
-    for group, measured in views:
-        tests = _Tests(study, group, measured, MOST_TESTS // len(views))
-        tests.disregard(overruled)
-        parts.append(tests.rules(len(study.variables)))
-    return Rules(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = (_Tests(study, *view, MOST_TESTS // len(views)).rules(len(study.variables)) for view in views)
+    false, exclusive, unconfounded = map(np.concatenate, zip(NO_RULES, *parts, strict=True))
+    if caution:
+        false = false[~caution.spares(false[:, 0], false[:, 1], ~false[:, 2])]
+        unconfounded = unconfounded[~caution.confounded[tuple(unconfounded.T)]]
+    return Rules(false, exclusive, unconfounded)
 
 
 def _widest(group: Sequence[Dataset]) -> Iterator[tuple[int, ...]]:
@@ -87,13 +87,6 @@ class _Tests:
         tables = np.full((2, *given.shape, given.shape[1]), np.nan)
         tables[:, sets[:, None], x[:, None], y] = test.log_p(*batch), test.rows(*batch)
         return tables
-
-    def disregard(self, overruled: Collection[Independence]) -> None:
-        local = {variable: place for place, variable in enumerate(self.variables.tolist())}
-        for x, y, given, intervened in overruled:
-            number = self.position.get(given - self.held)
-            if intervened == self.intervened and number is not None and x in local and y in local:
-                self.independent[number, [local[x], local[y]], [local[y], local[x]]] = False
 
     def rules(self, size: int) -> Rules:
         # `[set, z]` is the set with z put in or taken out. A last, empty table stands for the sets that are too large.

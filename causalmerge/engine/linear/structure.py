@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats
-from causalmerge.engine.linear.rules import Independence
+from causalmerge.engine.linear.caution import Caution
+from causalmerge.evidence.effects import is_sampled
+from causalmerge.graphs.causal import transitive_closure
 from causalmerge.records import UNORDERED, Relation
-from causalmerge.result.constraints import ConstraintFindings
 from causalmerge.result.model import Result
 from causalmerge.study.model import Study
 
@@ -31,9 +32,23 @@ class Structure:
     direct: Bounds
     confounder: Bounds
     ancestor: Bounds
-    overruled: tuple[Independence, ...] = ()
+    caution: Caution | None = None  # with sampled data
     complete: bool = True
     warnings: tuple[str, ...] = ()
+
+    def reopened(self, effects: Bools, known: "Structure") -> "Structure":
+        """Every cause of these variables that the knowledge allows is possible again, and spared by faithfulness."""
+        opened = known.direct.possible & effects
+        links = self.direct.possible | opened
+        reach = transitive_closure(links) | np.eye(len(links), dtype=bool)
+        ancestors = self.ancestor.possible | reach @ opened @ reach & known.ancestor.possible
+        likely, possible, confounded = self.caution or Caution(*np.zeros((3, *links.shape), bool))
+        return replace(
+            self,
+            direct=self.direct._replace(possible=links),
+            ancestor=self.ancestor._replace(possible=ancestors),
+            caution=Caution(likely | opened, possible | opened if self.caution else links, confounded),
+        )
 
 
 def from_knowledge(study: Study) -> Structure:
@@ -57,15 +72,14 @@ def from_constraints(study: Study, time_limit: float | None) -> Structure:
 
     search = replace(study.settings.sat_search, separation="d", queries=(), explain=())
     result = sat_search(replace(study, settings=replace(study.settings, sat_search=search, time_limit=time_limit)))
-    assert isinstance(result.findings, ConstraintFindings)
-    targets, index = {dataset.name: dataset.intervened for dataset in study.datasets}, study.index
-    overruled = tuple(
-        (index[test.x], index[test.y], frozenset(index[name] for name in test.given), targets[test.datasets[0]])
-        for test in result.findings.overruled
-        if test.independent
-    )
     direct, confounder, ancestor = (bounds_of(result, study, kind) for kind in ("direct", "confounder", "ancestor"))
-    return Structure(direct, confounder, ancestor, overruled, result.complete, result.warnings)
+    caution = None
+    if is_sampled(study):
+        likely = np.zeros_like(direct.possible) if result.graphs else direct.possible.copy()
+        for edge in (edge for graph in result.graphs for edge in graph.edges if edge.type == "-->"):
+            likely[study.index[edge.source], study.index[edge.target]] = True
+        caution = Caution(likely, direct.possible, confounder.possible)
+    return Structure(direct, confounder, ancestor, caution, result.complete, result.warnings)
 
 
 def bounds_of(result: Result, study: Study, relation: Relation) -> Bounds:

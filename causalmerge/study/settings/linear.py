@@ -15,7 +15,6 @@ class LininfSettings:
     max_error: Annotated[
         float, About("Standardised standard error above which a value is unknown", least=0, most=0.5, strict=True)
     ] = 0.2
-    resamples: Annotated[int, About("Resamples that calibrate statuses from sampled data", least=1, most=1000)] = 9
     starts: Annotated[int, About("With `bilin`: random starts that must agree", least=2, most=1000)] = 16
 
 

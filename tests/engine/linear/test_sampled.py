@@ -1,11 +1,14 @@
 """`lininf` on rows and sample covariances."""
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 import pytest
+from scipy import stats
 
 import causalmerge
 from causalmerge.errors import InputError
+from causalmerge.study.sources import Table
 from tests.engine.linear.studies import (
     chain_frame,
     coefficients,
@@ -35,8 +38,6 @@ def total_effect(result, source, target):
 
 
 def test_a_direct_regression_has_the_textbook_interval():
-    from scipy import stats
-
     frame = chain_frame(rng := np.random.default_rng(0), 40, x=rng.normal(size=40))[["x", "y"]]
     line = stats.linregress(frame.x, frame.y)
     half = stats.t.ppf(0.975, 38) * line.stderr
@@ -142,8 +143,6 @@ def test_a_changed_mechanism_is_not_taken_for_the_usual_one():
 
 
 def test_missing_cells_cost_only_their_own_column():
-    from scipy import stats
-
     rng = np.random.default_rng(0)
     frame = chain_frame(rng, 900, x=rng.uniform(-3, 3, 900))
     frame.loc[frame.x > 0, "y"] = frame.loc[frame.x <= 0, "z"] = np.nan  # no row is complete
@@ -156,14 +155,15 @@ def test_missing_cells_cost_only_their_own_column():
         assert found.interval[1] - found.effect == pytest.approx(1.966 * line.stderr, rel=0.02)
 
 
-def test_targets_that_move_together_are_not_told_apart():
-    rng = np.random.default_rng(0)
-    dose = rng.normal(size=500)
-    frame = pd.DataFrame({"a": dose, "b": 2 * dose, "y": dose + rng.normal(size=500)})
-    together, apart = ((rows, {"intervened": ["a", "b"]}) for rows in (frame, frame.assign(b=0.0, y=frame.a * 0.4)))
-    apart[0]["y"] += rng.normal(size=500)
-    assert np.isnan(coefficients(run([together], "ehs"))[:2, 2]).all()
-    assert covers(direct_rows(run([together, apart], "ehs"))["b", "y"].interval, 0.3)
+def test_targets_that_move_together_are_told_apart_by_another_experiment():
+    model, rng = model_of(3, {(0, 2): 0.4, (1, 2): 0.3}), np.random.default_rng(0)
+    study = study_of(model, ["iio", "ioo"], 2000, rng)
+    dose = rng.normal(size=2000)
+    source = Table(np.column_stack([dose, 2 * dose, dose + rng.normal(size=2000)]))
+    together = replace(study.datasets[0], source=source)
+    assert np.isnan(coefficients(solve(replace(study, datasets=(together,)), "ehs"))[:2, 2]).all()
+    result = solve(replace(study, datasets=(together, study.datasets[1])), "ehs")
+    assert covers(direct_rows(result)["v001", "v002"].interval, 0.3)
 
 
 @pytest.mark.parametrize(("levels", "step"), [([0, 1], 1), ([0, 10], 10), (["control", "treated"], 1)])
