@@ -36,7 +36,7 @@ def limited(study: Study, targets: int | None, measured: int | None) -> Study:
 def unknown_after(simulation: Simulation, role: np.ndarray, rows: float, rng: np.random.Generator) -> int:
     study = limited(simulation.study, None, None)
     datasets = (*study.datasets, dataset_of("next", rng, simulation.model, role, rows))
-    return sum(row.status != "present" for row in sat_search(replace(study, datasets=datasets)).statuses)
+    return sum(row.status in ("unknown", "undecided") for row in sat_search(replace(study, datasets=datasets)).statuses)
 
 
 def following(seed: int, models: int) -> Iterator[tuple[object, ...]]:

@@ -170,7 +170,7 @@ def _trimmed(plan: list[Experiment], pairs: Bools) -> list[Experiment]:
         promised, place = heapq.heappop(queue)
         new = plan[place].pairs & left
         if (added := int(new.sum())) == -promised:
-            trimmed.append(Experiment(new.any(axis=1), new.any(axis=0)))
+            trimmed.append(Experiment(new.sum(axis=1) > 0, new.sum(axis=0) > 0))
             left &= ~new
         else:
             heapq.heappush(queue, (-added, place))

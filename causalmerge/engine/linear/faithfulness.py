@@ -33,7 +33,8 @@ class Paths:
         self._spared = np.zeros_like(self.true)
         if structure.caution:
             real = slice(len(CONSTANTS), None)
-            self._spared[real] = structure.caution.spares(*np.divmod(self._pair[real], size), self._within[real])
+            a, b = np.divmod(self._pair[real], size)
+            self._spared[real] = structure.caution.spares(a, b, self._within[real])
         links = effects.direct()[structure.direct.present]
         self._affirm(np.r_[ONE, links[links != ZERO]])
         self._stated = np.r_[ZERO, len(effects) + number[: len(rules.false)]]

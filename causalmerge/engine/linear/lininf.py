@@ -30,8 +30,7 @@ ENGINE_SHARE = 0.7  # of the time limit
 
 
 def lininf(study: Study) -> Result:
-    study, notes = with_doses(study)
-    admit(study)
+    study, notes = admit(study)
     structure, reading, doubted = _solved(study)
     units = reading.scale / reading.scale[:, None]
     rows = (
@@ -50,7 +49,9 @@ def lininf(study: Study) -> Result:
     )
 
 
-def admit(study: Study) -> None:
+def admit(study: Study) -> tuple[Study, list[str]]:
+    """The study with its treatments as doses, and notes on their units."""
+    study, notes = with_doses(study)
     method, size = study.settings.lininf.method, len(study.variables)
     if discrete := [variable.name for variable in study.variables if variable.levels is not None]:
         raise InputError(
@@ -67,6 +68,7 @@ def admit(study: Study) -> None:
             f"The {method} method of lininf takes at most {MOST_VARIABLES[method]} variables, and the study has "
             f"{size}. Measure fewer, or {other}."
         )
+    return study, notes
 
 
 def _solved(study: Study) -> tuple[Structure, Reading, Bools]:
@@ -89,9 +91,12 @@ def _solved(study: Study) -> tuple[Structure, Reading, Bools]:
 def _rows(
     relation: Relation, found: Matrix, bounds: Bounds, units: Floats | None, complete: bool, study: Study
 ) -> Iterator[Row]:
-    """The rows that are not absent. With `units`, they carry their values."""
-    possible = bounds.possible & ~found.absent
-    for a, b in np.argwhere(np.triu(possible) if relation in UNORDERED else possible).tolist():
+    """The rows that are not absent beyond doubt. With `units`, they carry their values."""
+    shown = np.where(bounds.possible, ~found.absent, ~np.isnan(bounds.confidence))
+    for a, b in np.argwhere(np.triu(shown) if relation in UNORDERED else shown).tolist():
+        if not bounds.possible[a, b]:
+            yield Row(study.names[a], study.names[b], relation, "absent", _number(bounds.confidence[a, b]))
+            continue
         status: Status = "unknown" if complete and not bounds.undecided[a, b] else "undecided"
         confidence = None
         if bounds.present[a, b] or found.present[a, b]:

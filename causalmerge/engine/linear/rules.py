@@ -26,7 +26,6 @@ from causalmerge.study.model import Dataset, Study
 MOST_TESTS = 400_000  # over the study; conditioning sets grow until a dataset has used its share
 
 
-
 class Rules(NamedTuple):
     false: Ints  # [claim, 3]
     exclusive: Ints  # [pair, 2, 3]: at most one claim of a pair holds
@@ -45,10 +44,12 @@ def rules_of(study: Study, caution: Caution | None = None) -> Rules:
     views = [(group, measured) for group in study.experiments for measured in _widest(group)]
     parts = (_Tests(study, *view, MOST_TESTS // len(views)).rules(len(study.variables)) for view in views)
     false, exclusive, unconfounded = map(np.concatenate, zip(NO_RULES, *parts, strict=True))
-    if caution:
-        false = false[~caution.spares(false[:, 0], false[:, 1], ~false[:, 2])]
-        unconfounded = unconfounded[~caution.confounded[tuple(unconfounded.T)]]
-    return Rules(false, exclusive, unconfounded)
+    if not caution:
+        return Rules(false, exclusive, unconfounded)
+    # A product of weak effects often tests as zero, so products are left to the engine, which weighs each test.
+    a, b, avoided = false.T
+    trusted = ~caution.possible[a, b] & ~caution.spares(a, b, ~avoided)
+    return Rules(false[trusted], exclusive[:0], unconfounded[~caution.confounded[tuple(unconfounded.T)]])
 
 
 def _widest(group: Sequence[Dataset]) -> Iterator[tuple[int, ...]]:

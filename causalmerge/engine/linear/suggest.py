@@ -24,9 +24,8 @@ PLAN_SHARE, SEARCH_SHARE = 0.2, 0.7  # of the time that is left
 
 
 def suggest(study: Study) -> Result:
+    admit(study)
     size, settings, deadline = len(study.variables), study.settings.suggest, Deadline(study.settings.time_limit)
-    if not 2 <= size <= MOST_VARIABLES:
-        raise InputError(f"suggest takes 2 to {MOST_VARIABLES} variables, and the study has {size}.")
     candidates = [_design(candidate, study) for candidate in settings.candidates]
     touchable = ~np.isin(study.names, settings.untouchable) & (settings.max_targets != 0)
     measured = min(settings.max_measured or size, size)
@@ -59,6 +58,11 @@ def suggest(study: Study) -> Result:
     findings = replace(findings, unknown_rows=forecast.unknown, ranking=tuple(ranking))
     complete = searched.complete and not deadline.passed
     return Result("suggest", study.names, findings, complete, warnings=searched.warnings)
+
+
+def admit(study: Study) -> None:
+    if not 2 <= (size := len(study.variables)) <= MOST_VARIABLES:
+        raise InputError(f"suggest takes 2 to {MOST_VARIABLES} variables, and the study has {size:,}.")
 
 
 def _design(candidate: Candidate, study: Study) -> Experiment:

@@ -58,7 +58,8 @@ def solve(study, method="lininf", **settings):
 
 
 def direct_rows(result):
-    return {(row.source, row.target): row for row in result.statuses if row.relation == "direct"}
+    rows = (row for row in result.statuses if row.relation == "direct" and row.status != "absent")
+    return {(row.source, row.target): row for row in rows}
 
 
 def coefficients(result):
