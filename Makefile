@@ -41,10 +41,10 @@ schemas: | $(INSTALLED)  ## Regenerate the JSON Schemas after a change to a sett
 SIMULATE = $(CAUSALMERGE) simulate sample_data/$1 --plan sample_data/plans/$1.yaml --positive --force
 
 sample-data: | $(INSTALLED)  ## Draw the sample data again
-	$(call SIMULATE,cohorts) --rows 1500
+	$(call SIMULATE,cohorts) --rows 1500 --seed 4
 	$(call SIMULATE,farms) --rows 500 --seed 1 --site-effects
 	$(call SIMULATE,pathway) --rows 600 --experiment-rows 200
-	$(call SIMULATE,sleep) --rows 1500
+	$(call SIMULATE,sleep) --rows 1500 --seed 7
 
 picture: out/iod.svg  ## Redraw the picture in the README
 	cp $< docs/result.svg

@@ -62,6 +62,7 @@ def overlapping():
         *(f"{a} adjacent {b} unknown" for a, b in ("DE", "CE", "AE")),
         "C ancestor D present",
         "A ancestor C unknown",
+        "B ancestor C unknown",
     )
     overruled = (Overruled("A", "C", ("B",), True, 1.5, ("north",)),)
     return Result(

@@ -121,8 +121,7 @@ def _differences(found: Iterable[Link], reference: Iterable[Link]) -> tuple[Diff
 def _edges_by_pair(links: Iterable[Link]) -> dict[Pair, str]:
     edges = defaultdict(list)
     for link in links:
-        turned = link._replace(at_source=link.at_target, at_target=link.at_source)
-        edges[link.pair].append((link if link.source == link.pair[0] else turned).type)
+        edges[link.pair].append((link if link.source == link.pair[0] else link.turned()).type)
     return {pair: " and ".join(sorted(types)) for pair, types in edges.items()}
 
 

@@ -23,9 +23,14 @@ def to_dot(variables: Sequence[Name], links: Sequence[Link], frequencies: dict[P
     nodes = {name: f"n{number}" for number, name in enumerate(variables)}
     for name, node in nodes.items():
         graph.add_node(pydot.Node(node, label=_quoted(name)))
+    placed = {name for link in links if link.status == "present" for name in link.pair}
     for link in links:
-        label: dict[str, Any] = {"label": _quoted(f" {text}")} if (text := edge_label(link, frequencies)) else {}
-        graph.add_edge(pydot.Edge(nodes[link.source], nodes[link.target], **edge_style(link), **label))
+        style = edge_style(link)
+        if text := edge_label(link, frequencies):
+            style["label"] = _quoted(f" {text}")
+        if link.status != "present" and placed.issuperset(link.pair):
+            style["constraint"] = "false"  # so that known causes stand above their effects
+        graph.add_edge(pydot.Edge(nodes[link.source], nodes[link.target], **style))
     return graph.to_string()
 
 

@@ -80,7 +80,12 @@ def _explanation(why: Explanation, most: int) -> Section:
 
 def _overruled(tests: Sequence[Overruled], most: int) -> Section:
     shown = tests[:most]
-    rows = [(t.x, t.y, t.given, "independent" if t.independent else "dependent", t.weight, t.datasets) for t in shown]
+
+    def row(test: Overruled) -> tuple[object, ...]:
+        given = test.given if test.given is not None else "(some set)" if test.independent else "(any set)"
+        return test.x, test.y, given, "independent" if test.independent else "dependent", test.weight, test.datasets
+
+    rows = list(map(row, shown))
     header, pairs = ("x", "y", "given", "the test said", "weight", "datasets"), [pair_of(t.x, t.y) for t in shown]
     note = "No graph fits every test. The weight is the log odds that the test had in its favour."
     return table("Overruled tests, strongest first", header, rows, len(tests), pairs=pairs, note=note)

@@ -7,7 +7,7 @@ from typing import Any
 
 from causalmerge.records import Field
 from causalmerge.report.plain import fields_in
-from causalmerge.report.text import listed, printable
+from causalmerge.report.text import listed, percent, printable
 from causalmerge.result.links import Pair, pair_of
 from causalmerge.result.parts import Graph
 
@@ -59,7 +59,7 @@ def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], tota
 
 def record_table(title: str, records: Sequence[Any], most: int) -> Section:
     fields, shown = fields_in(records[0]), records[:most]
-    rows = [[getattr(record, field.name) for field in fields] for record in shown]
+    rows = [[_value(record, field) for field in fields] for record in shown]
     return table(title, [_heading(field) for field in fields], rows, len(records), pairs=list(map(_pair, shown)))
 
 
@@ -83,6 +83,11 @@ def sections_of(record: Any, title: str, most: int, skip: Sequence[str] = ()) ->
     if figures:
         yield Section(title, (), figures)
     yield from sections
+
+
+def _value(record: Any, field: Field) -> Any:
+    value = getattr(record, field.name)
+    return percent(value) if field.name == "confidence" else value
 
 
 def _heading(field: Field) -> str:

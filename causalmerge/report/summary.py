@@ -1,6 +1,6 @@
 """What the terminal says about a result: who measures what, the edges, their meaning and what stays unknown."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from causalmerge.records import UNORDERED, Name
@@ -29,6 +29,8 @@ def summary_sections(result: Result) -> Iterator[Section]:
         yield _present(result, present)
         if still_open:
             yield _open(result, still_open)
+        if causes := _causes(result):
+            yield causes
         if marks := meanings(kind_of(result), [*present[:MOST_EDGES], *still_open[:MOST_OPEN]]):
             yield Section("What the marks mean", (), [(f"A {edge} B", meaning) for edge, meaning in marks.items()])
         yield status_counts(result)
@@ -43,9 +45,9 @@ def coverage(variables: Sequence[Name], inputs: Sequence[Input], discrete: Seque
     overlapping = any(len(dataset.measured) < len(variables) for dataset in inputs)
     if overlapping and len(variables) <= GRID[0] and len(inputs) <= GRID[1]:
         rows = [[cell(name), *(_role(name, dataset) for dataset in inputs)] for name in variables]
-        key = {"x": "measured", "set": "set by the experiment", "shifted": "mechanism changed", ".": "not measured"}
+        key = {"x": "measured", "set": "intervened on", "shifted": "mechanism changed", ".": "not measured"}
         used = {role for row in rows for role in row[1:]}
-        note = "; ".join(f"{role} {meaning}" for role, meaning in key.items() if role in used)
+        note = "; ".join(f"{role} = {meaning}" for role, meaning in key.items() if role in used)
         rows.append(["(rows)", *map(_size, inputs)])
         return Section(title, ["", *(cell(dataset.name) for dataset in inputs)], rows, note=f"{note}. {types}")
 
@@ -100,4 +102,14 @@ def _open(result: Result, links: Sequence[Link]) -> Section:
 
     rows = [(link.source, link.type, link.target, percent(link.share), remark(link)) for link in links[:MOST_OPEN]]
     title = f"Unknown: edges that may or may not exist ({len(links):,})"
-    return table(title, ("A", "edge", "B", "in the graphs", "remark"), rows, len(links))
+    return table(title, ("A", "edge", "B", "in listed graphs", "remark"), rows, len(links))
+
+
+def _causes(result: Result) -> Section | None:
+    effects = defaultdict(list)
+    for row in result.statuses:
+        if row.relation == "ancestor" and row.status == "present":
+            effects[row.source].append(row.target)
+    rows = sorted(effects.items(), key=lambda item: -len(item[1]))[:MOST_ROWS]
+    shown = [(cause, listed(names, 8)) for cause, names in rows]
+    return table("Known causes, direct or not", ("cause", "of"), shown, len(effects)) if effects else None

@@ -20,7 +20,7 @@ MEANINGS: dict[GraphKind, dict[EdgeType, str]] = {
         "<->": "neither causes the other; they share a hidden cause",
         "o->": "B does not cause A; A causes B, or they share a hidden cause",
         "o-o": "one causes the other, or they share a hidden cause",
-        "--o": "A is a cause of B or of the selection of rows",
+        "--o": "A is a cause of B, or of the selection of rows if that is allowed",
         "---": "both are causes of the selection of rows",
     },
     "causal": {

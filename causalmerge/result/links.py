@@ -11,6 +11,8 @@ from causalmerge.result.parts import Edge, Graph, GraphKind, Row
 
 Pair = tuple[Name, Name]
 
+OPEN = "unknown", "undecided"
+
 
 class Link(NamedTuple):
     source: Name
@@ -30,6 +32,10 @@ class Link(NamedTuple):
     @property
     def pair(self) -> Pair:
         return pair_of(self.source, self.target)
+
+    def turned(self) -> "Link":
+        """The same edge, read from its other end."""
+        return self._replace(source=self.target, target=self.source, at_source=self.at_target, at_target=self.at_source)
 
 
 def pair_of(a: Name, b: Name) -> Pair:
@@ -53,9 +59,10 @@ def links_of(result: Result) -> list[Link]:
             rows[pair_of(row.source, row.target)].append(row)
     if kind_of(result) == "causal":
         links = [link for pair in sorted(rows) for link in _causal_links(pair, rows[pair])]
+    elif summary := getattr(result.findings, "summary", None):
+        links = list(_summary_links(summary, rows, result))
     else:
-        graph = getattr(result.findings, "summary", None) or next(iter(result.graphs), Graph("pag", ()))
-        links = list(_marked_links(graph, rows))
+        links = list(_marked_links(next(iter(result.graphs), Graph("pag", ())), rows))
     return sorted(links, key=lambda link: link.status != "present")
 
 
@@ -78,6 +85,24 @@ def _marked_links(graph: Graph, rows: dict[Pair, list[Row]]) -> Iterator[Link]:
         yield _link(edge, adjacent.pop(pair_of(edge.source, edge.target), None))
     mark = TAIL if graph.kind == "cpdag" else CIRCLE
     yield from (Link(*pair, mark, mark, row.status, row.confidence) for pair, row in adjacent.items())
+
+
+def _summary_links(summary: Graph, rows: dict[Pair, list[Row]], result: Result) -> Iterator[Link]:
+    """A mark that all listed PAGs share may still be open: the list can be cut, or rest on a narrow margin of evidence.
+
+    The mark at one end says whether that variable is an ancestor of the other, so it stands only where that row does.
+    """
+    unsettled = {(r.source, r.target) for r in result.statuses if r.relation == "ancestor" and r.status in OPEN}
+    for link in _marked_links(summary, rows):
+        a, b = link.source, link.target
+        if link.pair not in rows:  # some listed PAG has it, but the evidence as a whole rules it out
+            continue
+        if link.status == "present":
+            at_a = CIRCLE if (a, b) in unsettled else link.at_source
+            at_b = CIRCLE if (b, a) in unsettled else link.at_target
+            link = link._replace(at_source=at_a, at_target=at_b)
+            link = link.turned() if (at_a, at_b) in ((ARROW, CIRCLE), (CIRCLE, TAIL)) else link
+        yield link._replace(share=link.share or 0.0)
 
 
 def _causal_links(pair: Pair, rows: list[Row]) -> Iterator[Link]:

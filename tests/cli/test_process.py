@@ -72,12 +72,12 @@ def ctrl_c(process):
 
 
 def test_ctrl_c_ends_the_workers_too(project):
-    assert stopped(ctrl_c, busy=1.5) == (130, "Interrupted.\n")
+    assert stopped(ctrl_c, busy=0.8) == (130, "Interrupted.\n")
     assert stopped(ctrl_c, busy=0)[0] == 130  # while the workers start
 
 
 def test_workers_do_not_outlive_a_killed_command(project):
-    assert stopped(lambda process: os.kill(process, signal.SIGTERM), busy=1.5)[0] == -signal.SIGTERM
+    assert stopped(lambda process: os.kill(process, signal.SIGTERM), busy=0.8)[0] == -signal.SIGTERM
 
 
 def test_make_reruns_only_what_changed(project):

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from causalmerge.result.links import links_of
-from tests.results import causal, overlapping
+from tests.results import causal, overlapping, rows
 
 
 def drawn(result):
@@ -17,6 +19,15 @@ def test_a_cut_list_of_graphs_still_draws_every_open_adjacency():
         "C --> E unknown",
         "A o-o E unknown",
     ]
+
+
+@pytest.mark.parametrize(
+    ("unsettled", "expected"),
+    [(["C ancestor D unknown"], "C o-> D"), (["C ancestor D unknown", "D ancestor C undecided"], "C o-o D")],
+)
+def test_a_mark_of_the_summary_claims_no_more_than_the_status_table(unsettled, expected):
+    result = replace(overlapping(), statuses=rows("C adjacent D present", *unsettled))
+    assert drawn(result) == [f"{expected} present"]
 
 
 @pytest.mark.parametrize(
