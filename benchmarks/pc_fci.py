@@ -1,28 +1,32 @@
 """`pc` and `fci` beside andrey-core: the search, the whole process, and how both grow."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import print_table, shd, timed
+from benchmarks.harness import print_table, process_cost, shd, timed
 from causalmerge.arrays import Floats
 from causalmerge.engine.fci import fci
 from causalmerge.engine.pc import pc
+from causalmerge.engine.pool_test import pool_test
 from causalmerge.graphs.cpdag import essential_graph
 from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.graphs.pag import pag_of
 from causalmerge.graphs.projection import mag_projection
 from causalmerge.result.model import Result
-from causalmerge.simulation.studies import Design, Simulation, simulate
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import Simulation, simulate
+from causalmerge.study.knowledge import Fact, Knowledge
+from causalmerge.study.model import Study
+from causalmerge.study.settings import Settings
+from causalmerge.study.settings.independence import IndependenceSettings
 from causalmerge.study.sources import Table
 
 COMMANDS = {"pc": pc, "fci": fci}
@@ -83,26 +87,16 @@ def search(command: str, design: Design, seeds: range) -> tuple[object, ...]:
     return label(command, design), ours, theirs, theirs / ours, f"{our_shd:.1f}", f"{their_shd:.1f}"
 
 
-def process_cost(*arguments: str) -> tuple[float, int]:
-    """CPU seconds and peak megabytes of a fresh interpreter."""
-    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
-
-
 def whole_process(command: str, design: Design, with_peer: bool = True) -> tuple[object, ...]:
-    simulation, repeats = simulate(design), 1 if design.variables > 500 else 5
+    simulation, repeats = simulate(design), 1 if design.variables > 500 else 3
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "data.csv"))
+        path = Path(folder, "data.csv")
         np.savetxt(path, *tables_of(simulation), "%.6g", ",", header=",".join(simulation.study.names), comments="")
-        ours = min(process_cost("-m", "causalmerge", command, path, "--json") for _ in range(repeats))
+        ours = process_cost("-m", "causalmerge", command, path, "--json", repeats=repeats)
         if not with_peer:
-            return label(command, design), *ours
-        test = "gsq" if design.levels else "fisherz"
-        theirs = min(process_cost("-c", PEER_PROCESS, command, test, path) for _ in range(repeats))
-    return label(command, design), ours[0], theirs[0], theirs[0] / ours[0], ours[1], theirs[1]
+            return label(command, design), ours.cpu, ours.megabytes
+        theirs = process_cost("-c", PEER_PROCESS, command, "gsq" if design.levels else "fisherz", path, repeats=repeats)
+    return label(command, design), ours.cpu, theirs.cpu, theirs.cpu / ours.cpu, ours.megabytes, theirs.megabytes
 
 
 def pooling(seed: int) -> Iterator[tuple[object, ...]]:
@@ -114,12 +108,60 @@ def pooling(seed: int) -> Iterator[tuple[object, ...]]:
 
 
 def shapes(seed: int) -> Iterator[tuple[object, ...]]:
-    for design in (Design(300, 3, hubs=True, rows=5000), Design(50, 20, rows=10_000)):
+    for design in (Design(300, 3, hubs=True, rows=5000), Design(50, 20, rows=10_000), Design(100, 10, rows=50_000)):
         simulation = simulate(replace(design, seed=seed))
         for command, engine in COMMANDS.items():
             result, seconds = timed(partial(engine, simulation.study))
             errors = shd(graph_of(result), true_class(command, simulation))
             yield label(command, design), seconds, result.complete, errors, int(simulation.graph.direct.sum())
+
+
+def variants(simulation: Simulation) -> Iterator[tuple[str, Study]]:
+    """The study under each option. Only variables without effects are made discrete, so the true graph stays."""
+    study, graph, rng = simulation.study, simulation.graph, np.random.default_rng(0)
+
+    def changed(change: Callable[[Floats], Floats]) -> Study:
+        tables = zip(study.datasets, tables_of(simulation), strict=True)
+        return replace(study, datasets=tuple(replace(one, source=Table(change(values))) for one, values in tables))
+
+    def testing(**keys: Any) -> Study:
+        return replace(study, settings=Settings(test=IndependenceSettings(**keys)))
+
+    for method in ("fisher", "stouffer", "tippett", "mudholkar-george"):
+        yield f"pooling: {method}", testing(pooling=method)
+    yield "ranks", testing(ranks=True)
+    yield "10% of cells missing", changed(lambda values: np.where(rng.random(values.shape) < 0.1, np.nan, values))
+    sinks = ~graph.direct.any(axis=1)
+    variables = (
+        replace(one, levels=("0", "1")) if cut else one for one, cut in zip(study.variables, sinks, strict=True)
+    )
+    yield (
+        "mixed types",
+        replace(changed(lambda values: np.where(sinks, values > 0, values)), variables=tuple(variables)),
+    )
+    tiers = np.array_split(graph.ancestry().sum(axis=0).argsort(), 5)
+    yield "five tiers", replace(study, knowledge=Knowledge(tuple(tuple(tier.tolist()) for tier in tiers)))
+    facts = (Fact(a, b, "direct", True) for a, b in np.argwhere(graph.direct)[::3].tolist())
+    yield "a third of the edges required", replace(study, knowledge=Knowledge(facts=tuple(facts)))
+
+
+def wrong_edges(found: MarkedGraph, dag: MarkedGraph) -> int:
+    """Missing, extra or with a false mark. SHD to the class would count what true knowledge directs as errors."""
+    edges = list(found.edges())
+    right = sum(
+        dag.adjacent(a, b) and edge != "<->" and (">" not in edge or dag.edge(a, b) == "-->") for a, edge, b in edges
+    )
+    return len(edges) - right + sum(not found.adjacent(a, b) for a, _, b in dag.edges())
+
+
+def options(seed: int) -> Iterator[tuple[object, ...]]:
+    simulation = simulate(Design(100, 3, datasets=4, rows=1000, seed=seed))
+    for name, study in variants(simulation):
+        row: list[object] = [name]
+        for command, engine in COMMANDS.items():
+            result, seconds = timed(partial(engine, study), 2)
+            row += [seconds, wrong_edges(graph_of(result), mag_projection(simulation.graph))]
+        yield *row, timed(partial(pool_test, study))[1]
 
 
 def main() -> None:
@@ -140,6 +182,11 @@ def main() -> None:
     large = [("pc", Design(5000, 2, rows=1000, seed=seed)), ("fci", Design(1000, 2, confounders=100, seed=seed))]
     print_table("Large graphs, CSV to JSON", (job, "Seconds", "MB"), (whole_process(*one, False) for one in large))
     print_table("Pooling: pc on 200 variables", ("Datasets", "Seconds", "Seconds a dataset"), pooling(seed))
+    print_table(
+        "Options, on 100 variables in 4 datasets of 1,000 rows",
+        ("Option", "pc seconds", "Wrong edges", "fci seconds", "Wrong edges", "pool-test seconds"),
+        options(seed),
+    )
     print_table("Hubs and dense graphs", (job, "Seconds", "Complete", "SHD", "True edges"), shapes(seed))
 
 

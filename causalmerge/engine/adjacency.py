@@ -56,7 +56,7 @@ def search_adjacencies(
 
 def _test_marginally(skeleton: Skeleton, removable: Bools) -> None:
     size = len(skeleton)
-    step = max(min(TESTS_AT_ONCE // max(size, 1), size // 4), 64)
+    step = max(min(TESTS_AT_ONCE // max(size, 1), size // 8), 64)
     with progress.task("Testing pairs", size) as advance:
         for first in range(0, size - 1, step):
             block = np.s_[first : first + step, first + 1 :]

@@ -139,12 +139,11 @@ class Account:
         return AdjacencyFindings(tuple(self._conflicts(graph, evidence)), separations, weakest, marginal)
 
     def _told(self, pairs: list[Pair], sets: dict[Pair, Nodes]) -> tuple[Separation, ...]:
-        names, name_of = self._study.names, self._study.names.__getitem__
-        p_values = np.exp(self._skeleton.log_p[[a for a, _ in pairs], [b for _, b in pairs]]).tolist()
-        return tuple(
-            Separation(names[edge[0]], names[edge[1]], tuple(map(name_of, sets.get(edge, ()))), p_value)
-            for edge, p_value in zip(pairs, p_values, strict=True)
-        )
+        name_of, x, y = self._study.names.__getitem__, [a for a, _ in pairs], [b for _, b in pairs]
+        named = {given: tuple(map(name_of, given)) for given in {(), *sets.values()}}  # many pairs share a set
+        given = (named[sets.get(edge, ())] for edge in pairs)
+        p_values = np.exp(self._skeleton.log_p[x, y]).tolist()
+        return tuple(map(Separation, map(name_of, x), map(name_of, y), given, p_values))
 
     def _conflicts(self, graph: MarkedGraph, evidence: dict[Triple, float]) -> Iterator[str]:
         names, m = self._study.names, graph.marks
