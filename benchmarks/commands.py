@@ -40,12 +40,13 @@ def start_up(folder: Path) -> Rows:
 
 def bootstrap(folder: Path, seed: int) -> Rows:
     jobs = [
-        ("pc", Design(variables=100, degree=3, rows=5000), 300),
+        ("pc", Design(variables=100, degree=3, rows=5000), 200),
+        ("pc", Design(variables=100, degree=3, rows=5000), 1000),
         ("gies", Design(variables=100, degree=3, experiments=5), 100),
         ("iod", Design(variables=8, datasets=3, overlap=0.7), 50),
     ]
     for command, design, count in jobs:
-        spec = causalmerge.simulate(folder / command, replace(design, seed=seed))
+        spec = causalmerge.simulate(folder / f"{command}{count}", replace(design, seed=seed))
         one, two = (
             command_cost(command, spec, "--bootstrap", count, "--jobs", jobs, "-o", spec.with_name(f"{jobs}.json"))
             for jobs in (1, 2)

@@ -12,6 +12,7 @@ from causalmerge.report.wording import edge_label
 from causalmerge.result.links import Link, Pair
 
 FONT = "Helvetica"
+DEEPEST = 20  # layers that are told apart; a bound, since the edges can form cycles
 _ENDS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
 
 
@@ -23,15 +24,25 @@ def to_dot(variables: Sequence[Name], links: Sequence[Link], frequencies: dict[P
     nodes = {name: f"n{number}" for number, name in enumerate(variables)}
     for name, node in nodes.items():
         graph.add_node(pydot.Node(node, label=_quoted(name)))
-    placed = {name for link in links if link.status == "present" for name in link.pair}
-    for link in links:
+    for link in _downwards(variables, links):
         style = edge_style(link)
         if text := edge_label(link, frequencies):
             style["label"] = _quoted(f" {text}")
-        if link.status != "present" and placed.issuperset(link.pair):
-            style["constraint"] = "false"  # so that known causes stand above their effects
         graph.add_edge(pydot.Edge(nodes[link.source], nodes[link.target], **style))
     return graph.to_string()
+
+
+def _downwards(variables: Sequence[Name], links: Sequence[Link]) -> list[Link]:
+    """Graphviz puts an edge's source above its target, so symmetric edges are turned to run with the directed ones."""
+    directed, depth = [link for link in links if link.at_source != link.at_target], dict.fromkeys(variables, 0)
+    for _ in range(DEEPEST):
+        for link in directed:
+            depth[link.target] = max(depth[link.target], depth[link.source] + 1)
+
+    def uphill(link: Link) -> bool:
+        return link.at_source == link.at_target and depth[link.source] > depth[link.target]
+
+    return [link.turned() if uphill(link) else link for link in links]
 
 
 def edge_style(link: Link) -> dict[str, Any]:

@@ -97,8 +97,12 @@ def _present(result: Result, links: Sequence[Link]) -> Section:
 
 def _open(result: Result, links: Sequence[Link]) -> Section:
     def remark(link: Link) -> str:
-        together = any(link.source in d.measured and link.target in d.measured for d in result.inputs)
-        return STATUSES["undecided"] if link.status == "undecided" else "" if together else "never measured together"
+        if link.status == "undecided":
+            return STATUSES["undecided"]
+        if not any(link.source in d.measured and link.target in d.measured for d in result.inputs):
+            return "never measured together"
+        unanimous = link.share in (0, 1) and not getattr(result.findings, "truncated", False)
+        return "the tests are too weak to tell" if unanimous else ""
 
     rows = [(link.source, link.type, link.target, percent(link.share), remark(link)) for link in links[:MOST_OPEN]]
     title = f"Unknown: edges that may or may not exist ({len(links):,})"

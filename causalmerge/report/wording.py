@@ -63,7 +63,7 @@ def headline(result: Result) -> str:
     elif getattr(result.findings, "summary", None) and result.graphs:
         sentences.append(f"{len(result.graphs):,} graphs (PAGs) fit." if result.graphs[1:] else "One graph (PAG) fits.")
     if not result.complete:
-        sentences.append("The search did not run to its end.")
+        sentences.append("The search is not complete; see the warnings.")
     return " ".join(sentences)
 
 

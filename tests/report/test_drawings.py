@@ -63,3 +63,9 @@ def test_every_edge_keeps_its_label_beside_lone_nodes():
     labels = [text for text in ElementTree.fromstring(svg).iterfind(".//{*}text") if text.text.endswith("50%")]
     assert len({label.get("y") for label in labels}) == 3
     assert svg.count(b'class="edge"') == 3 + 1  # and one in the legend
+
+
+def test_a_symmetric_edge_does_not_put_an_effect_above_its_cause():
+    links = [Link("B", "C", "-", ">"), Link("C", "A", "-", ">"), Link("A", "B", ">", ">", "unknown")]
+    labels = ElementTree.fromstring(to_picture("ABC", links, {}, "pag", "svg")).iterfind(".//{*}text")
+    assert [label.text for label in sorted(labels, key=lambda label: float(label.get("y")))][:3] == ["B", "C", "A"]
