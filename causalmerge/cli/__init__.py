@@ -1,5 +1,6 @@
 """The command line. It imports what a command needs only when that command runs."""
 
+import gc
 import io
 import os
 import signal
@@ -78,7 +79,10 @@ def main() -> None:
         signal.signal(signal.SIGINT, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(20_000)  # imports and results make many objects and little garbage
     try:
         cli(prog_name="causalmerge")
     except KeyboardInterrupt:
         sys.exit(Exit.INTERRUPTED)
+    finally:
+        gc.freeze()  # spares the exit a walk over every object
