@@ -8,7 +8,7 @@ from causalmerge.errors import InputError
 from causalmerge.report import exports
 from causalmerge.report.document import to_json
 from causalmerge.report.page import to_html
-from causalmerge.result.links import frequencies_of, graph_links, kind_of, links_of
+from causalmerge.result.links import frequencies_of, graph_links, kind_of, links_of, members_of
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Edge, Graph
 
@@ -41,9 +41,9 @@ def export_caveat(result: Result, path: Path) -> str:
         return ""
     if len(result.graphs) > 1:
         return f": graph 1 of the {len(result.graphs):,} that fit. `render --graph N` exports another."
-    if kind_of(result) == "causal":
-        return ": one graph that fits, among others." if result.graphs else ": the edges that are present."
-    return ""
+    if members_of(result):
+        return ": one graph that fits. The status table says which of its edges are certain."
+    return ": the edges that are present." if kind_of(result) == "causal" or not result.graphs else ""
 
 
 def rendered(result: Result, ending: str, member: int | None = None) -> str | bytes:

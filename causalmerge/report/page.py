@@ -14,7 +14,7 @@ from causalmerge.report.sections import Section, cell, table
 from causalmerge.report.summary import status_counts
 from causalmerge.report.text import percent
 from causalmerge.report.wording import MEANINGS, RELATIONS, STATUSES, edge_label, headline, label_meanings
-from causalmerge.result.links import Link, frequencies_of, graph_links, kind_of, links_of
+from causalmerge.result.links import Link, frequencies_of, graph_links, kind_of, links_of, members_of
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Row
 from causalmerge.study.settings import Settings
@@ -48,7 +48,6 @@ def _data(result: Result) -> dict[str, Any]:
         return vars(part) | {"pairs": [pair and [at.get(pair[0]), at.get(pair[1])] for pair in part.pairs]}
 
     links = links_of(result)
-    several = len(result.graphs) > 1 or kind_of(result) == "causal"
     return {
         "headline": headline(result),
         "warnings": list(map(cell, result.warnings)),
@@ -60,7 +59,7 @@ def _data(result: Result) -> dict[str, Any]:
             for dataset in result.inputs
         ],
         "links": list(map(link, links)),
-        "members": [list(map(link, graph_links(graph))) for graph in result.graphs[: MOST_MEMBERS * several]],
+        "members": [list(map(link, graph_links(graph))) for graph in members_of(result)[:MOST_MEMBERS]],
         "graphs": len(result.graphs),
         "meanings": MEANINGS[kind_of(result)],
         "labelMeanings": list(label_meanings(links, frequencies)),

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, EdgeType, Mark
 from causalmerge.records import Name, Status
+from causalmerge.result.constraints import ConstraintFindings
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Edge, Graph, GraphKind, Row
 
@@ -45,6 +46,11 @@ def pair_of(a: Name, b: Name) -> Pair:
 def kind_of(result: Result) -> GraphKind:
     """How the marks of the result's links are read."""
     return "causal" if "confounder" in result.relations else "cpdag" if "direct" in result.relations else "pag"
+
+
+def members_of(result: Result) -> tuple[Graph, ...]:
+    """The listed graphs where each is one possibility among others. Elsewhere the graph is the answer itself."""
+    return result.graphs if isinstance(result.findings, ConstraintFindings) else ()
 
 
 def graph_links(graph: Graph) -> list[Link]:

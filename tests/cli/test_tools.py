@@ -29,6 +29,12 @@ def test_an_export_says_when_it_is_one_graph_of_many(command):
     assert "no graph 5" in command("render r.json --graph 5 -o g.txt", status=2).stderr
 
 
+@pytest.mark.parametrize(("name", "caveat"), [("sat-search", "one graph that fits"), ("lininf", "that are present")])
+def test_an_export_says_what_it_holds(name, caveat, command, sample_result):
+    causalmerge.save(sample_result(name), "r.json")
+    assert caveat in command("render r.json -o graph.txt").stderr
+
+
 @pytest.mark.parametrize("target", ["r.json", "sample_data/farms/hill.csv"])
 def test_render_overwrites_neither_the_result_nor_its_data(command, target):
     command("pc specs/pc.yaml -o r.json")
