@@ -158,7 +158,7 @@ def options(seed: int) -> Iterator[tuple[object, ...]]:
     simulation = simulate(Design(100, 3, datasets=4, rows=1000, seed=seed))
     for name, study in variants(simulation):
         row: list[object] = [name]
-        for command, engine in COMMANDS.items():
+        for engine in COMMANDS.values():
             result, seconds = timed(partial(engine, study), 2)
             row += [seconds, wrong_edges(graph_of(result), mag_projection(simulation.graph))]
         yield *row, timed(partial(pool_test, study))[1]

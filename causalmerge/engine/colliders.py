@@ -104,12 +104,14 @@ class Marks:
         self.arrows += [(a, b) for a, b in drawn if m[a][b] == ARROW]
         return True
 
-    def follow(self, evidence: dict[Triple, float]) -> None:
+    def follow(self, evidence: dict[Triple, float], confounding: float = 0.0) -> None:
+        """A collider that would make an edge bidirected claims a hidden cause, and needs `confounding` evidence."""
         m = self._marks
         for (a, b, c), support in evidence.items():
             first, second = m[a][b], m[c][b]
             if support > 0:
-                if not first == second == ARROW:
+                plain = all(m[end][b] == ARROW or m[b][end] != ARROW for end in (a, c))
+                if not first == second == ARROW and (plain or support > confounding):
                     self.draw(((a, b, ARROW), (c, b, ARROW)))
             elif first == second == CIRCLE:
                 self._opposite[a, b].append(c)

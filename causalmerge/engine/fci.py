@@ -25,6 +25,7 @@ from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 
 MOST_VARIABLES = 5_000
+CONFOUNDING = 0.5  # the evidence that a bidirected edge needs, as a share of -log(alpha)
 
 
 def admit(study: Study) -> Background:
@@ -85,7 +86,7 @@ def _pag(
     marks = Marks(pag, bidirected=True)
     for end in list(background.ends(pag)):
         marks.draw([end])
-    marks.follow(evidence)
+    marks.follow(evidence, -CONFOUNDING * skeleton.log_alpha)
     complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
     return known_pag(nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence)), background)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from causalmerge.engine.background import Background
 from causalmerge.engine.colliders import Triple, weigh_triples
-from causalmerge.engine.skeleton import Pair, Skeleton
+from causalmerge.engine.skeleton import Nodes, Pair, Skeleton
 from causalmerge.errors import InputError
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from causalmerge.graphs.orientation import uncovered_reach
@@ -79,7 +79,7 @@ def _next_arrows(graph: MarkedGraph, background: Background, names: Sequence[str
 def _cheapest_path(graph: MarkedGraph, background: Background, start: int, end: int) -> set[Pair]:
     """The arrows that overrule least. There are none where the rest of the knowledge blocks every way."""
     ancestry, seen = background.ancestry(), set()
-    waiting = [(0, (start,))]
+    waiting: list[tuple[int, Nodes]] = [(0, (start,))]
     if not {(start, end), (end, start)} & background.apart and (start, end) not in background.no_arrows:
         waiting.append((PUT_BACK, (start, end)))
     while waiting:

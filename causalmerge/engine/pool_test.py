@@ -54,7 +54,7 @@ def _verdicts(
 ) -> Iterator[PooledVerdict]:
     pooled, each, rows = _answers(study, pool, len(group), queries)
     log_alpha = math.log(study.settings.test.alpha)
-    disagree = (each > log_alpha).any(axis=1) & (each <= log_alpha).any(axis=1)
+    disagree = (np.fmax.reduce(each, axis=1) > log_alpha) & (np.fmin.reduce(each, axis=1) <= log_alpha)
     intervened = tuple(study.names[variable] for variable in sorted(group[0].intervened))
     columns = pooled.tolist(), each.tolist(), rows.tolist(), disagree.tolist()
     for query, log_p, values, counts, differ in zip(queries, *columns, strict=True):

@@ -29,9 +29,8 @@ class _Residuals(NamedTuple):
 
 
 class Logistic:
-    def __init__(self, values: Floats, design: Design, efficiency: float) -> None:
-        self._values, self._design, self._efficiency = values, design, efficiency
-        self._gapped = np.isnan(values).any(axis=0)
+    def __init__(self, values: Floats, gapped: Bools, design: Design, efficiency: float) -> None:
+        self._values, self._gapped, self._design, self._efficiency = values, gapped, design, efficiency
         kept = max(CELLS_KEPT // len(values), 2)
         self._predictors, self._residuals = lru_cache(2)(self._predictors_of), lru_cache(kept)(self._residuals_of)
 
@@ -59,7 +58,7 @@ class Logistic:
 
     def _predictors_of(self, given: tuple[int, ...], gapped: tuple[int, ...]) -> tuple[Bools, Floats]:
         """The complete rows and, on them, an intercept and an uncorrelated, standardised basis of the given."""
-        complete = ~np.isnan(self._values[:, gapped]).any(axis=1)
+        complete = ~np.isnan(self._values[:, gapped].min(axis=1, initial=0))
         columns = self._design.of(given).compress(complete, axis=1)
         rows = max(columns.shape[1], 1)
         columns -= columns.sum(axis=1, keepdims=True) / rows

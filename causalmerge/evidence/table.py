@@ -55,7 +55,7 @@ class TableTest:
 
     @cached_property
     def _gapped(self) -> Bools:
-        return np.isnan(self._values).any(axis=0)
+        return np.isnan(self._values.min(axis=0))
 
     @cached_property
     def _plain(self) -> Bools:
@@ -92,7 +92,7 @@ class TableTest:
     def _logistic(self) -> "Logistic":
         from causalmerge.evidence.logistic import Logistic
 
-        return Logistic(self._values, self._design, self._efficiency)
+        return Logistic(self._values, self._gapped, self._design, self._efficiency)
 
     @cached_property
     def _design(self) -> "Design":

@@ -17,9 +17,11 @@ from causalmerge.graphs.projection import mag_projection
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
 from causalmerge.study.knowledge import Fact, Knowledge
+from causalmerge.study.model import Dataset
+from causalmerge.study.sources import Moments
 from tests.brute_force import pairs_of
 from tests.engine.test_pc import colliders
-from tests.small_studies import graph_of, oracle, pairs, statuses
+from tests.small_studies import graph_of, oracle, pairs, statuses, study_of
 
 both = pytest.mark.parametrize("search", [pc, fci])
 
@@ -130,3 +132,10 @@ def test_knowledge_that_contradicts_itself_or_needs_sat_search(search):
         search(knowing(oracle(2, []), (1, 0, "direct", True), tiers=((0,), (1,))))
     with pytest.raises(InputError, match="sat-search"):
         search(knowing(oracle(3, []), (0, 2, "ancestor", False, 1)))
+
+
+@pytest.mark.parametrize(("rows", "edge"), [(600, "o->"), (6000, "<->")])
+def test_a_collider_at_the_earliest_variable_needs_firm_evidence(rows, edge):
+    moments = Moments(rows, np.array([[1, 0.25, 0.25], [0.25, 1, 0], [0.25, 0, 1]]))
+    result = fci(knowing(study_of(3, Dataset("moments", (0, 1, 2), moments)), tiers=((0,), (1, 2))))
+    assert list(graph_of(result).edges()) == [(0, edge, 1), (0, edge, 2)]

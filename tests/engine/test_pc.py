@@ -6,6 +6,8 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import causalmerge
 from causalmerge.engine import fci as fci_module
@@ -15,6 +17,7 @@ from causalmerge.engine.pc import pc
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.cpdag import consistent_extension, essential_graph
 from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.graphs.pag import is_legal_pag
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
 from causalmerge.study.model import Dataset
@@ -131,9 +134,9 @@ def test_a_constant_column_draws_no_arrows_and_leaves_its_edges_unknown(search):
 def test_an_arrow_that_rests_on_an_edge_in_doubt_is_not_called_present(search):
     """0 --> 2 <-- 1 and 2 --> 3, but nothing is said of 1 and 2."""
     said = [(0, 1, (), True), (0, 1, (2,), False), (0, 3, (2,), True), (1, 3, (2,), True), (0, 3, (), False)]
-    said += [(1, 3, (), False), *((0, 2, given, False) for given in ((), (1,), (3,), (1, 3)))]
-    said += [(2, 3, given, False) for given in ((), (0,), (1,), (0, 1))]
-    source = Statements(tuple(Statement(x, y, frozenset(given), verdict) for x, y, given, verdict in said))
+    said += [(1, 3, (), False), *((0, 2, rest, False) for rest in ((), (1,), (3,), (1, 3)))]
+    said += [(2, 3, rest, False) for rest in ((), (0,), (1,), (0, 1))]
+    source = Statements(tuple(Statement(x, y, frozenset(rest), verdict) for x, y, rest, verdict in said))
     result = search(study_of(4, Dataset("said", (0, 1, 2, 3), source)))
     assert graph_of(result).edge(2, 3) == "-->"
     assert statuses(result, "adjacent") == {(0, 2): "present", (1, 2): "unknown", (2, 3): "present"}
@@ -207,3 +210,24 @@ def test_limits_on_variables(module, most, search):
     module.admit(having(sampled(np.zeros((4, most))), pc={"search": search}))
     with pytest.raises(InputError, match=f"up to {most:,} variables"):
         module.admit(having(sampled(np.zeros((4, most + 1))), pc={"search": search}))
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(0, 10**6))
+def test_awkward_tables_give_legal_graphs_without_numerical_trouble(seed):
+    """Few rows, rare levels, outliers, copies, constants and gaps, as a resample can bring them."""
+    rng, sites = np.random.default_rng(seed), []
+    discrete = np.flatnonzero(rng.random(6) < 0.5).tolist()
+    for rows in rng.choice([5, 12, 60, 400], 2):
+        values = rng.standard_t(rng.choice([1, 30]), (rows, 6)) + rng.choice([0, 1, 30]) * rng.normal(size=(rows, 1))
+        values[:, rng.integers(6)] = values[:, rng.integers(6)] * rng.integers(2)
+        values[:, discrete] = np.digitize(values[:, discrete], np.sort(rng.normal(0, 2, rng.integers(1, 7))))
+        values[1:][rng.random((rows - 1, 6)) < rng.choice([0, 0.1, 0.7], 6)] = np.nan
+        sites.append(table(values, efficiency=rng.choice([0.3, 1])))
+    pooling = rng.choice(["fisher", "stouffer", "tippett", "mudholkar-george"])
+    test = {"pooling": pooling, "ranks": seed % 3 == 0, "discrete": ("g-squared", "chi-squared")[seed % 2]}
+    study = having(study_of(6, *sites, discrete=discrete), test=test)
+    result = pc(study)
+    assert essential_graph(consistent_extension(graph_of(result))) == graph_of(result)
+    assert is_legal_pag(graph_of(fci(study)))
+    assert all(0.01 < one.p_value <= 1 for one in result.findings.separations)
