@@ -24,8 +24,6 @@ from causalmerge.study.model import Dataset, Study
 
 RELATIONS: tuple[Relation, ...] = "direct", "confounder", "adjacent", "ancestor"
 DIRECT, CONFOUNDER, ADJACENT, ANCESTOR = range(4)
-LEAST_TRUTHS, MOST_TRUTHS = 6, 40
-WORK = 2e6  # graphs times the cube of the variables, past which no more truths are added
 
 
 class Rivals(NamedTuple):
@@ -72,7 +70,7 @@ def rows_in(graph: CausalGraph) -> Bools:
 
 
 class Forecast:
-    """From what `sat-search` found in the study, and graphs that fit it. The first few stand in for the truth."""
+    """From what `sat-search` found in the study, and graphs that fit it. Each stands in for the truth in turn."""
 
     def __init__(self, study: Study, result: Result, graphs: Sequence[CausalGraph], deadline: Deadline) -> None:
         assert isinstance(result.findings, ConstraintFindings)
@@ -88,10 +86,10 @@ class Forecast:
         )
         self._sampled = self._rivals((edge_list(graph), rows_in(graph)) for graph in graphs)
         self._neighbours: list[Rivals] = []
-        for truth in graphs[:MOST_TRUTHS] if self.unknown else ():
-            if len(self._neighbours) >= LEAST_TRUTHS and (self.size * size**3 > WORK or deadline.passed):
-                break
+        for truth in graphs if self.unknown else ():
             self._neighbours.append(self._rivals(self._near(truth)))
+            if deadline.passed:
+                break
 
     @property
     def size(self) -> int:

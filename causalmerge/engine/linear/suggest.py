@@ -20,6 +20,8 @@ from causalmerge.study.settings.linear import Candidate
 
 MOST_VARIABLES = 150
 MOST_RANKED = 30  # variables up to which datasets are ranked too
+LEAST_GRAPHS, MOST_GRAPHS = 10, 60  # that stand in for the truth
+GRAPH_WORK = 5000  # their number times the square of the variables
 PLAN_SHARE, SEARCH_SHARE = 0.2, 0.7  # of the time that is left
 
 
@@ -46,7 +48,7 @@ def suggest(study: Study) -> Result:
     search = replace(study.settings.sat_search, queries=(), explain=())
     seconds = study.settings.time_limit and max(deadline.left * SEARCH_SHARE, 1e-3)
     within = replace(study, settings=replace(study.settings, sat_search=search, time_limit=seconds))
-    searched, graphs = search_with_samples(within, settings.graphs)
+    searched, graphs = search_with_samples(within, min(max(GRAPH_WORK // size**2, LEAST_GRAPHS), MOST_GRAPHS))
     forecast = Forecast(study, searched, graphs, deadline)
     if candidates:
         scored = zip(candidates, forecast.decided(candidates), settings.candidates, strict=True)

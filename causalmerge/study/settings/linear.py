@@ -32,4 +32,3 @@ class SuggestSettings:
     max_measured: Annotated[int | None, About("Most variables in one dataset, targets included", least=2)] = None
     candidates: Annotated[tuple[Candidate, ...], About("Datasets to rank; by default a search finds good ones")] = ()
     top: Annotated[int, About("Datasets that the search lists", least=1, most=1000)] = 10
-    graphs: Annotated[int, About("Consistent graphs on which each candidate is tried", least=2, most=2000)] = 200
