@@ -7,7 +7,7 @@ near a move are scored again.
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from causalmerge import progress
@@ -217,29 +217,45 @@ class Gies:
                         break  # the others come best first
         return best
 
+    def _hope(self, phase: Phase, target: int) -> float:
+        """No move of the phase gains more at the target. Insertions wait with their costly search for paths."""
+        graph, hope = self.graph, 0.0
+        if phase != self.insertions:
+            return move.gain if (move := self._best(phase, target)) else hope
+        joined = (graph.parents[target] | graph.children[target]).__contains__
+        for clique in graph.cliques(target):
+            additions = self.families.at(target, graph.compelled[target] | clique).additions
+            hope = max(hope, additions.get(next(filterfalse(joined, additions), target), 0))
+        return hope
+
     def _climb(self, phase: Phase, advance: progress.Advance) -> bool:
         """Make the phase's best move until none is left, and say whether there was any."""
         waiting: list[tuple[float, int]] = []
-        keys: dict[int, float] = {}
-        stale: Iterable[int] = range(self.families.size)
+        hopes: dict[int, float] = {}
         made: set[tuple[int, int, Parents]] = set()
+
+        def expect(node: int, gain: float) -> None:
+            hopes[node] = gain
+            if gain:
+                heapq.heappush(waiting, (-gain, node))
+
+        stale: Iterable[int] = range(self.families.size)
         while True:
             for node in stale:
                 if self.families.deadline.passed:
                     return False
-                keys.pop(node, None)
-                if move := self._best(phase, node):
-                    keys[node] = move.gain
-                    heapq.heappush(waiting, (-move.gain, node))
-            while waiting and keys.get(waiting[0][1]) != -waiting[0][0]:
+                expect(node, self._hope(phase, node))
+            while waiting and hopes[waiting[0][1]] != -waiting[0][0]:
                 heapq.heappop(waiting)
             if not waiting:
                 return bool(made)
             node = heapq.heappop(waiting)[1]
-            move, stale = self._best(phase, node), {node}
-            if move and move.gain >= keys[node]:  # a distant move may have opened a path since
-                stale |= self._make(move, made)
+            if (move := self._best(phase, node)) and move.gain >= hopes[node]:
+                stale = {node} | self._make(move, made)
                 advance(1)
+            else:
+                stale = ()
+                expect(node, move.gain if move else 0)
 
     def _make(self, move: Move, made: set[tuple[int, int, Parents]]) -> set[int]:
         """Make the move if it is accepted, and return the nodes whose moves may differ now."""

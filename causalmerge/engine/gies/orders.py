@@ -19,7 +19,7 @@ SLACK = 2.5  # a variable is moved no further once the score is this many edges'
 PER_TRIANGLE = 0.25  # and this many more for each triangle that it is in
 KICKS, KICK_SLACK = 3, 5.0  # the most variables that a restart throws, and how far
 FEW_VARIABLES = 30  # with more, only variables in triangles are moved at first
-PATIENCE, MOST_IDLE = 1, 40  # restarts without a gain, for each corner of a triangle and in all
+MOST_IDLE = 40  # restarts without a gain
 MOST_RESTARTS, MOST_WORK = 2000, 100_000
 MOST_VISITS = 30  # to one variable in one descent; only incomplete rows come near it
 
@@ -56,7 +56,7 @@ class OrderSearch:
         last = self.families.evaluations + MOST_WORK / (4 + self.families.score.effort)
         with progress.task("Restarts", restarts) as advance:
             for _ in range(MOST_RESTARTS if restarts is None else restarts):
-                tired = idle >= min(PATIENCE * len(tangled), MOST_IDLE) or self.families.evaluations > last
+                tired = idle >= self._patience(len(tangled)) or self.families.evaluations > last
                 if self.families.deadline.passed or (tired and restarts is None):
                     break
                 idle += 1
@@ -70,6 +70,10 @@ class OrderSearch:
         arrows = ((parent, child) for child, parents in enumerate(self.parents) for parent in sorted(parents))
         corners = [node for a, b in arrows for c in sorted(self.parents[a] & self.parents[b]) for node in (c, a, b)]
         return corners + self.order * (len(self.order) <= FEW_VARIABLES)
+
+    def _patience(self, corners: int) -> float:
+        """One idle restart for each corner, and fewer where the triangles lie so far apart that they seldom meet."""
+        return min(corners * min(2 * corners / len(self.order), 1), MOST_IDLE)
 
     def _descend(self, nodes: Iterable[int], advance: progress.Advance | None = None) -> float:
         """Move each of the nodes, and those near every change, until none has a better place."""

@@ -38,7 +38,7 @@ def coincidences(study: Study) -> Bools:
                 apart, excess = apart + net, np.maximum(excess, over)
         net, over = _dependence(pooled, levels[part], levels, penalty.parameter)
         weak = np.maximum(net, apart) < penalty.edge(penalty.rows)
-        found[np.ix_(variables, discrete)] = weak & (np.maximum(excess, over) > OVERSTATED)
+        found[variables[:, None], discrete] = weak & (np.maximum(excess, over) > OVERSTATED)
     return found & found.T
 
 

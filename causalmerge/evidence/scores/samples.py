@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalmerge.arrays import Floats, Ints
+from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.evidence.moments import normal_scores
 from causalmerge.evidence.scores.sharing import Sharing, rows_of
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 
 FEWEST_TO_RANK = 30
-TALL = 10  # a complete table with this many rows to a column is replaced by a square root of its scatter
+TALL = 10  # rows to a column from which a square root of their scatter is quicker than the rows
 
 
 class Columns:
@@ -96,12 +96,8 @@ def _sample(dataset: Dataset, columns: Columns) -> Sample:
         shift = values.sum(axis=0, where=seen) / seen.sum(axis=0).clip(1)
         values -= shift
         values *= math.sqrt(dataset.efficiency)
-        mean, root = mean + shift, np.full(len(values), math.sqrt(dataset.efficiency))
-        if len(values) > TALL * values.shape[1] and seen.all():
-            unit = _units(values)
-            values /= unit
-            values, root = _square_root(values.T @ values, rows)
-            values *= unit
+        mean = mean + shift
+        values, root = _condensed(values, seen, dataset.efficiency)
     else:
         assert isinstance(source, Moments)
         values, root = _square_root(source.covariance * rows * (1 - 1 / source.rows), rows)
@@ -111,6 +107,33 @@ def _sample(dataset: Dataset, columns: Columns) -> Sample:
     sample = Sample(np.full((len(values), columns.count), np.nan), root, np.full(columns.count, np.nan))
     sample.deviations[:, columns.of(dataset.measured)], sample.mean[columns.of(dataset.measured)] = values, mean
     return sample
+
+
+def _condensed(values: Floats, seen: Bools, efficiency: float) -> tuple[Floats, Floats]:
+    """Where many rows lack the same cells, or none, a few weighted rows with the same sums and products replace them."""
+    parts, loose = [], np.ones(len(values), bool)
+    for rows in _common_patterns(seen, TALL * values.shape[1]):
+        alike = np.nan_to_num(values[rows], copy=False)
+        centre = alike.mean(axis=0)
+        alike -= centre
+        alike /= (unit := _units(alike))
+        deviations, root = _square_root(alike.T @ alike, len(rows) * efficiency)
+        deviations *= unit
+        deviations[-1] = centre * math.sqrt(len(rows))
+        deviations[:, ~seen[rows[0]]], loose[rows] = np.nan, False
+        parts.append((deviations, root))
+    parts.append((values[loose] if parts else values, np.full(loose.sum(), math.sqrt(efficiency))))
+    return np.vstack([part for part, _ in parts]), np.concatenate([root for _, root in parts])
+
+
+def _common_patterns(seen: Bools, fewest: int) -> list[Ints]:
+    """The rows of each pattern of missing cells that so many have."""
+    if len(seen) < fewest:
+        return []
+    packed = np.packbits(seen, axis=1)
+    order = np.lexsort(packed.T)
+    edges = np.r_[0, np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1, len(seen)]
+    return [order[edges[at] : edges[at + 1]] for at in np.flatnonzero(np.diff(edges) >= fewest)]
 
 
 def _units(values: Floats) -> Floats:

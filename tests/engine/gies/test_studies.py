@@ -8,8 +8,10 @@ import pytest
 
 import causalmerge
 from causalmerge.engine.gies import exact
+from causalmerge.engine.gies import search as entrance
 from causalmerge.engine.gies.orders import MOST_IDLE, OrderSearch
 from causalmerge.errors import InputError
+from causalmerge.evidence.scores import choice, discrete
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
 from tests.dags import drawn, linear_bic, with_gaps, with_levels, with_values, without_column
@@ -209,6 +211,16 @@ def test_the_order_of_columns_and_datasets_changes_nothing():
     frames, roles = {"seen": chain(0, 60), "out": chain(1, 40, a=2)}, {"out": {"intervened": ["a"]}}
     turned = {name: frame.iloc[:, ::-1] for name, frame in reversed(frames.items())}
     assert run(turned, roles).graphs == run(frames, roles).graphs
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "levels"),
+    [(entrance, "MOST_VARIABLES", None), (choice, "MOST_COLUMNS", None), (discrete, "MOST_INDICATORS", 2)],
+)
+def test_a_study_past_a_limit_is_refused(module, limit, levels, monkeypatch):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(InputError, match="at most 5 "):
+        searched(drawn(6, 2, levels=levels))
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,15 @@ def test_huge_offsets_and_extreme_units_change_nothing(prepare):
         assert local(extreme, child, parents) == pytest.approx(local(plain, child, parents), abs=1e-3)
 
 
+@pytest.mark.parametrize("parameters", ["shared", "centred"])
+def test_long_tables_with_gaps_are_condensed_without_loss(parameters):
+    study = with_gaps(with_levels(drawn(4, 2, datasets=2, experiments=1, rows=1500), [1]))
+    score = score_of(study, parameters, penalty=1)
+    assert len(score.stack.root) < 1000
+    for child, parents in FAMILIES:
+        assert local(score, child, parents) == pytest.approx(linear_bic(study, child, parents, parameters), abs=1e-5)
+
+
 def test_ranks_undo_a_monotone_distortion():
     study = study_of("linear")
     plain, skewed = score_of(study, ranks=True), score_of(with_values(study, np.exp), ranks=True)
