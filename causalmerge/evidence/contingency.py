@@ -1,4 +1,4 @@
-"""The test among discrete columns: counting their contingency tables, in as few passes over the rows as can be."""
+"""The test among discrete columns, which counts their contingency tables in few passes over the rows."""
 
 import math
 

@@ -34,6 +34,8 @@ def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[floa
             continue
         freedom, well_filled = (r - 1) * (c - 1), r_least * c_least >= WELL_FILLED * n
         rows, textbook = rows + n, textbook + freedom
+        if 2 * textbook > len(x_log_x):  # not even all the rows would be enough
+            break
         pearson_mean, pearson_spread = freedom * n / (n - 1), pearson_variance(float(n), r, c, r_inverses, c_inverses)
         observed = expected = x_log_x[n] - r_entropy - c_entropy  # half of G-squared, and of its mean
         for i, a in enumerate(across):

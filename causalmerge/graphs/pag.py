@@ -100,9 +100,9 @@ def ancestor_bounds(pag: MarkedGraph, selection: bool = False) -> tuple[Bools, B
 def _certain_effects(pag: MarkedGraph, a: int) -> list[int]:
     """The children of a, and the ends of uncovered possibly directed paths that leave it by two nodes apart."""
     firsts: dict[int, list[int]] = defaultdict(list)
-    for first in pag.neighbours(a):
-        if pag.marks[first][a] == CIRCLE:
-            for b in uncovered_reach(pag, a, first):
-                firsts[b].append(first)
+    open_ends = [first for first in pag.neighbours(a) if pag.marks[first][a] == CIRCLE]
+    for first in open_ends if two_apart(pag, open_ends) else ():
+        for b in uncovered_reach(pag, a, first):
+            firsts[b].append(first)
     children = [b for b in pag.neighbours(a) if pag.edge(a, b) == "-->"]
     return children + [b for b, starts in firsts.items() if two_apart(pag, starts)]
