@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from causalmerge.commands import COMMANDS
-from causalmerge.errors import InputError
+from causalmerge.errors import ContradictionError, InputError
 from causalmerge.evidence.changes import Profile, critical, links_changed, marginal_changes, unrelated
 from causalmerge.records import About, Name
 from causalmerge.study.model import Dataset, Study
@@ -136,6 +136,6 @@ def _change(study: Study, found: Profile, reference: Profile) -> Change:
 def _suitability(study: Study, command: str) -> Suitability:
     try:
         import_module(COMMANDS[command].engine().__module__).admit(study)
-    except InputError as error:
-        return Suitability(command, False, str(error))
+    except (InputError, ContradictionError) as error:  # knowledge may contradict one command's assumptions only
+        return Suitability(command, False, " ".join(str(error).split()))
     return Suitability(command, True, COMMANDS[command].purpose)

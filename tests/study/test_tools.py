@@ -56,6 +56,12 @@ def test_check_reports_types_gaps_and_commands(load, draw):
     assert suits["iod"] and suits["sat-search"] and not suits["pc"] and not suits["lininf"]
 
 
+def test_a_required_cycle_leaves_the_commands_that_allow_one(load, frame):
+    study = load(frame, more="knowledge: {required: [{from: a, to: b}, {from: b, to: a}]}")
+    suits = {row.command: row.suits for row in inspect(study).commands}
+    assert suits["sat-search"] and not suits["pc"] and not suits["gies"]
+
+
 @pytest.mark.parametrize(
     ("declared", "verdict"),
     [("[a]", "As declared."), ("[c]", "No change shows in the target c"), ("[]", "though no target is declared: a, b")],
