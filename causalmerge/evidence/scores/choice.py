@@ -13,12 +13,22 @@ from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
 
 MOST_COLUMNS = 20_000
+MOST_INDICATORS = 500_000_000  # rows times levels; 2 GB
 
 Scores = Callable[[Sharing], Score]
 
 
 def scores_of(study: Study) -> Scores:
     """Prepare the data once, for scores that differ in what the datasets share."""
+    if any(variable.levels is None for variable in study.variables):
+        columns = Columns(study)
+        return partial(GaussianScore, study, columns, samples_of(study, columns))
+    from causalmerge.evidence.scores.discrete import Cells, DiscreteScore
+
+    return partial(DiscreteScore, study, Cells(study))
+
+
+def check_scorable(study: Study) -> None:
     settings = study.settings.gies
     continuous = [variable.name for variable in study.variables if variable.levels is None]
     for dataset in study.datasets:
@@ -30,15 +40,16 @@ def scores_of(study: Study) -> Scores:
             raise InputError(f"Dataset {dataset.name} has no rows to rank. Give its table, or set gies.ranks to false.")
     if continuous and settings.score == "bdeu":
         raise InputError(f"gies.score: bdeu needs discrete variables, and these are continuous: {listed(continuous)}.")
-    if continuous:
-        if (columns := Columns(study)).count > MOST_COLUMNS:
-            raise InputError(
-                f"gies takes at most {MOST_COLUMNS:,} continuous variables and further levels of discrete ones, and "
-                f"the study has {columns.count:,}. Measure fewer variables, or merge rare levels."
-            )
-        return partial(GaussianScore, study, columns, samples_of(study, columns))
-    if settings.parameters == "centred":
+    if continuous and (columns := Columns(study).count) > MOST_COLUMNS:
+        raise InputError(
+            f"gies takes at most {MOST_COLUMNS:,} continuous variables and further levels of discrete ones, and "
+            f"the study has {columns:,}. Measure fewer variables, or merge rare levels."
+        )
+    if not continuous and settings.parameters == "centred":
         raise InputError("gies.parameters: discrete variables have no intercepts to centre. Use shared or separate.")
-    from causalmerge.evidence.scores.discrete import Cells, DiscreteScore
-
-    return partial(DiscreteScore, study, Cells(study))
+    rows = sum(dataset.source.rows for dataset in study.datasets if isinstance(dataset.source, Table))
+    if rows * (levels := sum(len(variable.levels or ()) for variable in study.variables)) > MOST_INDICATORS:
+        raise InputError(
+            f"gies counts at most {MOST_INDICATORS:,} rows times levels, and the study has {rows:,} rows and "
+            f"{levels:,} levels. Measure fewer variables, or merge rare levels."
+        )

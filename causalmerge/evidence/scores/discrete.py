@@ -16,7 +16,6 @@ from causalmerge.evidence.scores.sharing import Regimes, Sharing
 from causalmerge.study.model import Study
 from causalmerge.study.sources import Table
 
-MOST_INDICATORS = 500_000_000  # rows times levels; 2 GB
 MOST_STRATA = 1e15  # combinations of a family's levels that can be numbered
 
 
@@ -29,11 +28,6 @@ class Cells:
         self.starts = self.levels.cumsum() - self.levels
         self.owner = np.repeat(np.arange(len(self.levels)), self.levels)
         self.dataset = np.repeat(np.arange(len(tables)), [table.rows for table in tables])
-        if len(self.dataset) * len(self.owner) > MOST_INDICATORS:
-            raise InputError(
-                f"gies counts at most {MOST_INDICATORS:,} rows times levels, and the study has {len(self.dataset):,} "
-                f"rows and {len(self.owner):,} levels. Measure fewer variables, or merge rare levels."
-            )
         self.efficiency = np.array([dataset.efficiency for dataset in study.datasets])
         self.codes = np.full((len(self.levels), len(self.dataset)), -1, np.int32)
         firsts = self.dataset.searchsorted(range(len(tables)))

@@ -110,7 +110,7 @@ def _sample(dataset: Dataset, columns: Columns) -> Sample:
 
 
 def _condensed(values: Floats, seen: Bools, efficiency: float) -> tuple[Floats, Floats]:
-    """Where many rows lack the same cells, or none, a few weighted rows with the same sums and products replace them."""
+    """Many rows that lack the same cells, or none, become a few weighted rows with the same sums and products."""
     parts, loose = [], np.ones(len(values), bool)
     for rows in _common_patterns(seen, TALL * values.shape[1]):
         alike = np.nan_to_num(values[rows], copy=False)

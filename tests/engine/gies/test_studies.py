@@ -11,10 +11,10 @@ from causalmerge.engine.gies import exact
 from causalmerge.engine.gies import search as entrance
 from causalmerge.engine.gies.orders import MOST_IDLE, OrderSearch
 from causalmerge.errors import InputError
-from causalmerge.evidence.scores import choice, discrete
+from causalmerge.evidence.scores import choice
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
-from tests.dags import drawn, linear_bic, with_gaps, with_levels, with_values, without_column
+from tests.dags import drawn, linear_bic, with_gaps, with_levels, with_settings, with_values, without_column
 from tests.engine.gies.results import PLAIN, SEARCHES, distance, edges_of, pairs, rows_of, searched, true_edges
 
 
@@ -215,7 +215,7 @@ def test_the_order_of_columns_and_datasets_changes_nothing():
 
 @pytest.mark.parametrize(
     ("module", "limit", "levels"),
-    [(entrance, "MOST_VARIABLES", None), (choice, "MOST_COLUMNS", None), (discrete, "MOST_INDICATORS", 2)],
+    [(entrance, "MOST_VARIABLES", None), (choice, "MOST_COLUMNS", None), (choice, "MOST_INDICATORS", 2)],
 )
 def test_a_study_past_a_limit_is_refused(module, limit, levels, monkeypatch):
     monkeypatch.setattr(module, limit, 5)
@@ -235,4 +235,4 @@ def test_a_study_past_a_limit_is_refused(module, limit, levels, monkeypatch):
 )
 def test_what_cannot_be_scored_is_refused(design, settings, message):
     with pytest.raises(InputError, match=message):
-        searched(simulate(design).study, **settings)
+        entrance.admit(with_settings(simulate(design).study, **settings))
