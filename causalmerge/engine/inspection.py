@@ -53,7 +53,7 @@ class Suitability:
 class Inspection:
     variables: Annotated[tuple[VariableReport, ...], About("Variables")]
     gaps: Annotated[tuple[Gap, ...], About("Missing cells, worst first")]
-    changes: Annotated[tuple[Change, ...], About("What changed against the largest dataset without targets")]
+    changes: Annotated[tuple[Change, ...], About("What changed against the largest dataset with the fewest targets")]
     commands: Annotated[tuple[Suitability, ...], About("Which commands suit the study")]
 
 
@@ -114,21 +114,18 @@ def _change(study: Study, found: Profile, reference: Profile) -> Change:
         return tuple(study.names[variable] for variable in variables)
 
     dataset, base, sizes = found.dataset, reference.dataset, marginal_changes(found, reference)
-    own, targets = (
-        dataset.intervened | dataset.shifted,
-        dataset.intervened | dataset.shifted | base.intervened | base.shifted,
-    )
+    own, others = (side.intervened | side.shifted for side in (dataset, base))
     changed = [v for v in np.argsort(-sizes, kind="stable").tolist() if sizes[v] > critical(2 * len(sizes))]
-    comparable = [v for v in sorted(own - base.intervened - base.shifted) if not np.isnan(sizes[v])]
+    comparable = [v for v in sorted(own - others) if not np.isnan(sizes[v])]
     quiet = [v for v in comparable if v not in changed and not links_changed(found, reference, v)]
+    targets = (own ^ others) | own.intersection(changed)  # one that is set alike in both explains no change
     apart = unrelated(reference, targets)
-    strays = [v for v in changed if apart[v] and v not in targets]
     doubts = []
     if quiet:
         doubts.append(f"No change shows in the target {listed(named(quiet))}. Is it the right one?")
-    if strays:
-        cause = "unrelated to the targets" if targets else "though no target is declared"
-        doubts.append(f"Changed, {cause}: {listed(named(strays), 4)}. A site effect, or an undeclared target?")
+    if strays := [v for v in changed if apart[v] and v not in targets]:
+        which = f"Unrelated to the targets: {listed(named(strays), 4)}. " if targets else ""
+        doubts.append(f"{which}A site effect, or an undeclared target?")
     verdict = "Nothing to compare." if np.isnan(sizes).all() else " ".join(doubts) or _AS_DECLARED
     return Change(dataset.name, base.name, named(sorted(own)), named(changed), verdict)
 

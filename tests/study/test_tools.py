@@ -64,7 +64,7 @@ def test_a_required_cycle_leaves_the_commands_that_allow_one(load, frame):
 
 @pytest.mark.parametrize(
     ("declared", "verdict"),
-    [("[a]", "As declared."), ("[c]", "No change shows in the target c"), ("[]", "though no target is declared: a, b")],
+    [("[a]", "As declared."), ("[c]", "No change shows in the target c"), ("[]", "an undeclared target?")],
 )
 def test_check_sets_changes_against_the_declared_targets(declared, verdict, load, draw):
     base, experiment = draw(600), draw(400)
@@ -73,6 +73,12 @@ def test_check_sets_changes_against_the_declared_targets(declared, verdict, load
     study = load(*tables, spec=f"datasets: [{{path: one.csv}}, {{path: two.csv, intervened: {declared}}}]")
     (change,) = inspect(study).changes
     assert change.changed == ("a", "b") and verdict in change.verdict
+
+
+def test_a_target_that_is_set_alike_in_both_datasets_explains_no_change(load, draw):
+    tables = (table.assign(b=table.a + table.b + site) for site, table in enumerate((draw(600), draw(400))))
+    (change,) = inspect(load(*tables, keys="intervened: [a]")).changes
+    assert (change.changed, change.verdict) == (("b",), "A site effect, or an undeclared target?")
 
 
 @pytest.mark.parametrize("command", ["pc", "fci", "gies"])
