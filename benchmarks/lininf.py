@@ -21,14 +21,16 @@ from causalmerge.study.model import Dataset, Study, Variable
 from causalmerge.study.sources import Moments
 
 METHODS = "ehs", "heh", "bilin", "lininf"
-SHARE = 0.2  # of the pairs that have a link, and of those that have a confounder
+LINKS, CONFOUNDERS = 0.2, 0.15  # the shares of the ordered and the unordered pairs that have one
 
 
 def slides_simulation(seed: int, size: int = 6, experiments: int = 5, rows: float = math.inf) -> Simulation:
     """In each experiment a variable is intervened on, observed or unobserved with equal chances."""
     rng, pairs = np.random.default_rng(seed), size * (size - 1)
-    share = SHARE * min(1, 5 / (size - 1))  # larger models keep the same number of causes for each variable
-    graph = random_graph(rng, size, rng.binomial(pairs, share), rng.binomial(pairs // 2, share), cycles=True)
+    thinning = min(1, 5 / (size - 1))  # larger models keep the same number of causes for each variable
+    graph = random_graph(
+        rng, size, *rng.binomial([pairs, pairs // 2], thinning * np.array([LINKS, CONFOUNDERS])), cycles=True
+    )
     model = LinearModel.random(rng, graph)
     while True:
         roles = rng.integers(3, size=(experiments, size))

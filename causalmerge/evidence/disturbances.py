@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats
-from causalmerge.evidence.effects import EXACT_ERROR, LEAST_FREEDOM, numeric, rows_of
+from causalmerge.evidence.effects import LEAST_FREEDOM, numeric, rows_of
 from causalmerge.evidence.moments import moments_of
+from causalmerge.evidence.noise import EXACT_ERROR
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 
@@ -29,7 +30,7 @@ def error_covariances(study: Study, scale: Floats, direct: Floats, noise: Floats
         fresh = np.outer(usable, usable) & np.isnan(found.value)
         if not fresh.any() or rows_of(dataset) <= LEAST_FREEDOM:
             continue
-        covariance, rows = _moments(dataset, needs[columns])
+        covariance, rows = covariance_and_rows(dataset, needs[columns])
         pull = covariance / np.outer(scale[columns], scale[columns]) @ weights[columns]
         value = weights[columns].T @ pull
         moved = np.tensordot(pull, noise[columns], (0, 0))
@@ -41,8 +42,8 @@ def error_covariances(study: Study, scale: Floats, direct: Floats, noise: Floats
     return found
 
 
-def _moments(dataset: Dataset, needs: Bools) -> tuple[Floats, Floats]:
-    """The covariance of the columns, and for each pair of variables the rows that have all that both errors need."""
+def covariance_and_rows(dataset: Dataset, needs: Bools) -> tuple[Floats, Floats]:
+    """The covariance of the columns, and for each pair of `needs` the rows that have all the columns of both."""
     source = dataset.source
     if isinstance(source, Moments):
         return source.covariance, np.full((needs.shape[1],) * 2, rows_of(dataset))

@@ -13,11 +13,10 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Floats
 from causalmerge.evidence.moments import moments_of
-from causalmerge.evidence.noise import NoiseSources
+from causalmerge.evidence.noise import EXACT_ERROR, NoiseSources
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 
-EXACT_ERROR = 1e-9  # the standard error that stands for rounding in exact moments
 LEAST_FREEDOM = 3  # rows beyond the fitted parameters, without which a dataset cannot show its own noise
 CHANCE_DRIFT = 4  # times its expected size that the variance of some datasets' means may reach by chance
 COLLINEAR = 1e-8  # a smaller eigenvalue of the targets' correlations is a direction in which they never vary
@@ -116,8 +115,8 @@ class _Sample:
         varies = spectrum > COLLINEAR
         whitening = axes[:, varies] / np.sqrt(spectrum[varies]) / spread[:, None]
         explained = whitening.T @ cross
-        root = _root(self.covariance[np.ix_(outcomes, outcomes)] - explained.T @ explained)
-        noise = np.stack([self._noise(root) for _ in explained])
+        root = root_of(self.covariance[np.ix_(outcomes, outcomes)] - explained.T @ explained)
+        noise = np.stack([self.sources.averages(root, self.freedom) for _ in explained])
         moves, slopes = whitening.T @ design, explained
         if varies.all():
             moves, slopes, noise = np.eye(len(causes)), whitening @ explained, np.tensordot(whitening, noise, 1)
@@ -152,19 +151,11 @@ class _Sample:
         """The errors of the means, if the variables vary as much as in the other dataset."""
         free = np.flatnonzero(other.measured & ~(self.targets & ~self.varying))
         noise = np.zeros((len(self.targets), self.sources.width))
-        noise[free] = self._noise(_root(other.covariance[np.ix_(free, free)]), other.freedom)
+        root = root_of(other.covariance[np.ix_(free, free)])
+        noise[free] = self.sources.averages(root, other.freedom, self.rows)
         if self.drift.any():
             noise[free] += self.drift[free, None] * self.sources.take(len(free))
         return noise
-
-    def _noise(self, root: Floats, freedom: float | None = None) -> Floats:
-        """The loadings of averages over the rows, widened so that normal intervals match Student's."""
-        if math.isinf(self.rows):
-            return EXACT_ERROR * self.sources.take(len(root))
-        freedom = freedom or self.freedom
-        student = 1 + 1.21 / freedom + 1.44 / freedom**2 + 1.3 / freedom**3
-        count = freedom if freedom == self.freedom else self.rows
-        return root * student / math.sqrt(count) @ self.sources.take(len(root))
 
 
 def _drift(samples: Sequence[_Sample]) -> Floats:
@@ -180,7 +171,7 @@ def _drift(samples: Sequence[_Sample]) -> Floats:
     return drift
 
 
-def _root(covariance: Floats) -> Floats:
+def root_of(covariance: Floats) -> Floats:
     """A square root. The small ridge leaves an outcome that the targets fix exactly with an error for its rounding."""
     spectrum, axes = np.linalg.eigh(covariance)
     return axes * np.sqrt(spectrum.clip(0) + 1e-14) @ axes.T

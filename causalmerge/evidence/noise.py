@@ -1,8 +1,12 @@
 """Independent standard errors as rows of loadings, so that a linear map of estimates maps their errors too."""
 
+import math
+
 import numpy as np
 
 from causalmerge.arrays import Floats, Ints
+
+EXACT_ERROR = 1e-9  # the standard error that stands for rounding in exact moments
 
 
 class NoiseSources:
@@ -17,6 +21,13 @@ class NoiseSources:
         rounds, rows = np.divmod(np.arange(self._taken, self._taken + count), self.width)
         self._taken += count
         return (1 - 2.0 * (np.bitwise_count(rows[:, None] & np.arange(self.width)) % 2)) * self.keyed(~rounds)
+
+    def averages(self, root: Floats, freedom: float, rows: float | None = None) -> Floats:
+        """The errors of averages whose terms have this root of their covariance, widened to match Student's t."""
+        if math.isinf(rows := rows or freedom):
+            return EXACT_ERROR * self.take(len(root))
+        student = 1 + 1.21 / freedom + 1.44 / freedom**2 + 1.3 / freedom**3
+        return root * student / math.sqrt(rows) @ self.take(len(root))
 
     def keyed(self, keys: Ints) -> Floats:
         """Rows of pseudo-random signs that depend on the keys alone."""

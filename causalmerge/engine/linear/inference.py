@@ -1,6 +1,7 @@
 """Linear inference: solve what is linear, draw the consequences of faithfulness, and repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from causalmerge.engine.linear.bilinear import alternate
 from causalmerge.engine.linear.equations import System, Terms, effects_of, system_of
 from causalmerge.engine.linear.estimates import SHARP, Estimates, lengths
 from causalmerge.engine.linear.faithfulness import Paths
-from causalmerge.engine.linear.family import core_family, wide_family
+from causalmerge.engine.linear.family import WORK, core_family, wide_family
 from causalmerge.engine.linear.rules import NO_RULES, Rules, rules_of
 from causalmerge.engine.linear.solver import Linearised, Solution
 from causalmerge.engine.linear.structure import Structure
 from causalmerge.evidence.effects import Measurements, measure
+from causalmerge.evidence.instruments import instrument_responses
+from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.model import Study
 
+MOST_INSTRUMENTS = 200
 PRECISE = 0.04  # standard error that is accepted at once; a worse value waits in case a better route turns up
 
 
@@ -32,7 +36,7 @@ class Inference:
 
 def infer(study: Study, structure: Structure, deadline: Deadline) -> Inference:
     settings, size, direct = study.settings.lininf, len(study.variables), structure.direct
-    measurements = measure(study)
+    measurements = _measurements(study, structure)
     rules = NO_RULES if settings.method == "ehs" else rules_of(study, structure.caution)
     family, bounded = _family(study, measurements, rules)
     separated = np.zeros((size, size), bool)
@@ -50,6 +54,17 @@ def infer(study: Study, structure: Structure, deadline: Deadline) -> Inference:
         solver.accept(alternate(system, solver.terms, estimates, settings.starts, rng, deadline), settings.max_error)
         complete = solver.run(deadline)
     return Inference(measurements, rules, system, estimates, bounded, complete)
+
+
+def _measurements(study: Study, structure: Structure) -> Measurements:
+    """The constraint engine's zeros can show a passive variable to be as good as an intervention."""
+    measurements = measure(study)
+    if study.settings.lininf.method != "lininf":
+        return measurements
+    possible = CausalGraph(structure.direct.possible, structure.confounder.possible)
+    most = min(MOST_INSTRUMENTS, WORK // len(possible) ** 3 // 4)
+    natural = islice(instrument_responses(study, possible, measurements), most)
+    return replace(measurements, responses=(*measurements.responses, *natural))
 
 
 def _family(study: Study, measurements: Measurements, rules: Rules) -> tuple[Bools, bool]:

@@ -26,6 +26,7 @@ from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 
 MOST_VARIABLES = {"lininf": 50, "heh": 50, "bilin": 20, "ehs": 150}
+MOST_EFFECTS = 250_000  # the targets of all datasets times the variables; each keeps a row of loadings
 ENGINE_SHARE = 0.7  # of the time limit
 
 
@@ -67,6 +68,11 @@ def admit(study: Study) -> tuple[Study, list[str]]:
         raise InputError(
             f"The {method} method of lininf takes at most {MOST_VARIABLES[method]} variables, and the study has "
             f"{size}. Measure fewer, or {other}."
+        )
+    if (targets := sum(len(dataset.intervened) for dataset in numeric(study))) * size > MOST_EFFECTS:
+        raise InputError(
+            f"With {size} variables lininf takes {MOST_EFFECTS // size:,} targets over all datasets, and the study has "
+            f"{targets:,}. Measure fewer variables, or join the datasets that repeat an experiment."
         )
     return study, notes
 
@@ -142,7 +148,7 @@ def _number(value: float) -> float | None:
 
 def _warnings(reading: Reading, doubted: Bools, study: Study) -> Iterator[str]:
     if not any(dataset.intervened | dataset.shifted for dataset in numeric(study)):
-        yield "No dataset is an experiment, so links can be ruled out but not sized. `suggest` plans experiments."
+        yield "No dataset is an experiment, so links can be ruled out but seldom sized. `suggest` plans experiments."
     if reading.unused:
         yield (
             f"No effect could be measured in {listed(reading.unused)}. Where targets are constant or shifted, or rows "
