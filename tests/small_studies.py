@@ -6,6 +6,7 @@ import numpy as np
 
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.graphs.pag import fits_a_mag, mag_of, pag_of
 from causalmerge.study.model import Dataset, Study, Variable
 from causalmerge.study.sources import Oracle, Table
 
@@ -54,3 +55,8 @@ def statuses(result, relation):
 
 def pairs(graph):
     return {(min(a, b), max(a, b)) for a, _, b in graph.edges()}
+
+
+def is_legal_pag(graph):
+    """Whether the graph is the complete PAG of some MAG."""
+    return fits_a_mag(graph) and pag_of(mag_of(graph)) == graph

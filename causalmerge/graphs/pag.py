@@ -52,13 +52,12 @@ def is_mag(graph: MarkedGraph) -> bool:
     )
 
 
-def is_legal_pag(graph: MarkedGraph) -> bool:
-    """Whether the graph is the complete PAG of some MAG."""
+def fits_a_mag(graph: MarkedGraph) -> bool:
+    """Whether the circles can be read as those of a PAG. Further marks, as knowledge adds them, may stand."""
     try:
-        mag = mag_of(graph)
+        return is_mag(mag_of(graph))
     except ValueError:
         return False
-    return is_mag(mag) and pag_of(mag) == graph
 
 
 def inducing_paths(graph: MarkedGraph, ancestry: Ancestry) -> Iterator[tuple[int, int, int]]:

@@ -11,7 +11,7 @@ from causalmerge.engine.fci import fci, fci_pag
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import MarkedGraph
-from causalmerge.graphs.pag import is_legal_pag, pag_of
+from causalmerge.graphs.pag import pag_of
 from causalmerge.graphs.projection import mag_projection
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.models import LinearModel, random_graph
@@ -19,7 +19,7 @@ from causalmerge.simulation.studies import simulate
 from causalmerge.study.model import Dataset
 from causalmerge.study.sources import Moments
 from tests.brute_force import connected, pairs_of, subsets
-from tests.small_studies import graph_of, having, oracle, statuses, study_of
+from tests.small_studies import graph_of, having, is_legal_pag, oracle, statuses, study_of
 
 # Only {2, 3, 4} separates 0 and 1, and 4 is adjacent to neither.
 BEYOND = [(2, 1), (3, 0), (4, 2), (4, 3)], [(0, 2), (1, 3)]

@@ -17,13 +17,12 @@ from causalmerge.engine.pc import pc
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.cpdag import consistent_extension, essential_graph
 from causalmerge.graphs.marked import MarkedGraph
-from causalmerge.graphs.pag import is_legal_pag
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
 from causalmerge.study.model import Dataset
 from causalmerge.study.sources import Moments, Statement, Statements
 from tests.brute_force import connected, pairs_of
-from tests.small_studies import graph_of, having, oracle, pairs, sampled, statuses, study_of, table
+from tests.small_studies import graph_of, having, is_legal_pag, oracle, pairs, sampled, statuses, study_of, table
 
 both = pytest.mark.parametrize("search", [pc, fci])
 

@@ -9,7 +9,8 @@ import pytest
 
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
-from causalmerge.graphs.pag import ancestor_bounds, is_legal_pag, is_mag, mag_of, pag_of
+from causalmerge.graphs.pag import ancestor_bounds, is_mag, mag_of, pag_of
+from tests.small_studies import is_legal_pag
 
 
 def ancestry(graph):
