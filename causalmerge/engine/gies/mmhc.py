@@ -19,7 +19,7 @@ def dependent_pairs(study: Study, deadline: Deadline) -> Bools:
     for datasets in sorted(study.experiments, key=lambda group: -sum(map(rows_of, group))):
         variables = sorted({variable for dataset in datasets for variable in dataset.measured} - datasets[0].held)
         pairs = np.ix_(variables, variables)
-        judged = waiting[pairs] & [variable not in datasets[0].intervened for variable in variables]
+        judged = waiting[pairs] & ~np.isin(variables, list(datasets[0].intervened))
         if judged.any() and max(map(rows_of, datasets)) >= FEWEST_ROWS:
             test = PooledTest(study, datasets)
             skeleton = search_adjacencies(test, variables, study.settings.test.alpha, deadline=deadline)

@@ -7,7 +7,7 @@ from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.gies import exact
 from causalmerge.engine.gies.account import edges_of, findings_of, statuses_of, still_wanted, warnings_of
 from causalmerge.engine.gies.classes import Coverage, class_of
-from causalmerge.engine.gies.fitting import Fit, fit
+from causalmerge.engine.gies.fitting import fit
 from causalmerge.engine.gies.rules import Rules, background_for
 from causalmerge.errors import InputError
 from causalmerge.evidence.scores.choice import check_scorable, scores_of

@@ -223,8 +223,8 @@ def _gram(vectors: Floats) -> Floats:
 
 def _log_ratio(larger: Floats, smaller: Floats, scale: Floats) -> Floats:
     """The log of the ratio of determinants. `scale` says how small a residual can be before it is rounding."""
+    floor = scale * (RIDGE / 2)
     if larger.shape[2] == 1:
-        floor = scale * (RIDGE / 2)
         return np.log(np.maximum(larger, floor) / np.maximum(smaller, floor))[..., 0, 0]
-    with np.errstate(invalid="ignore"):  # a member of the family has no residual, and its gain is never read
-        return np.linalg.slogdet(larger)[1] - np.linalg.slogdet(smaller)[1]
+    floor *= np.eye(larger.shape[2])
+    return np.linalg.slogdet(larger + floor)[1] - np.linalg.slogdet(smaller + floor)[1]

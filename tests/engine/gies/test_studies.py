@@ -55,6 +55,12 @@ def test_a_knock_out_directs_the_edges_of_its_target(search):
     assert drawing(result) == ["a --> b", "b --> c"]
 
 
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_experiment_that_holds_all_it_measures_adds_nothing(search):
+    result = run({"seen": chain(0), "out": chain(1, b=0)[["b"]]}, {"out": {"intervened": ["b"]}}, search=search)
+    assert drawing(result) == ["a --- b", "b --- c"]
+
+
 def test_edges_carry_their_gain_and_coefficient():
     study = drawn(5, 2, experiments=8, rows=300)
     result = searched(study, **PLAIN)
