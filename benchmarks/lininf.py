@@ -1,8 +1,7 @@
-"""`lininf`: the simulation of Hyttinen, Eberhardt and Hoyer's slides for all four methods, and speed."""
+"""`lininf`: the simulation of Hyttinen, Eberhardt and Hoyer (UAI 2012) for all four methods, and speed."""
 
 import argparse
 import math
-import resource
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import peak_megabytes, print_table, timed
+from causalmerge.engine.constraints.sat_search import sat_search
 from causalmerge.engine.linear.lininf import lininf
 from causalmerge.records import Name
 from causalmerge.result.model import Result
@@ -20,11 +20,11 @@ from causalmerge.simulation.studies import Simulation, simulate
 from causalmerge.study.model import Dataset, Study, Variable
 from causalmerge.study.sources import Moments
 
-METHODS = "ehs", "heh", "bilin", "lininf"
+METHODS = "ehs", "heh", "bilin", "sat-search", "lininf"  # sat-search alone gives no coefficients
 LINKS, CONFOUNDERS = 0.2, 0.15  # the shares of the ordered and the unordered pairs that have one
 
 
-def slides_simulation(seed: int, size: int = 6, experiments: int = 5, rows: float = math.inf) -> Simulation:
+def overlap_simulation(seed: int, size: int = 6, experiments: int = 5, rows: float = math.inf) -> Simulation:
     """In each experiment a variable is intervened on, observed or unobserved with equal chances."""
     rng, pairs = np.random.default_rng(seed), size * (size - 1)
     thinning = min(1, 5 / (size - 1))  # larger models keep the same number of causes for each variable
@@ -59,6 +59,8 @@ def dataset_of(name: str, rng: np.random.Generator, model: LinearModel, role: np
 
 
 def solved(study: Study, method: str) -> Result:
+    if method == "sat-search":
+        return sat_search(study)
     settings = replace(study.settings, jobs=1, lininf=replace(study.settings.lininf, method=method))
     return lininf(replace(study, settings=settings))
 
@@ -103,7 +105,7 @@ def compare(title: str, simulations: list[Simulation]) -> dict[str, Counter[str]
 def draw(panels: dict[str, dict[str, Counter[str]]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((5 * len(panels), 3.6), layout="constrained")
+    figure = Figure((5.5 * len(panels), 3.6), layout="constrained")
     bars = ("coefficients", "links", "0.15"), ("present", "links", "0.5"), ("absent", "absences", "0.8")
     labels = "Links with a coefficient", "Links shown present", "Absences found"
     for axes, (title, totals) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
@@ -120,31 +122,30 @@ def draw(panels: dict[str, dict[str, Counter[str]]], path: Path) -> None:
 
 
 def speed(seed: int, repeats: int) -> Iterator[tuple[object, ...]]:
-    for rows in (math.inf, 10_000):
-        for method, size, goal in (("lininf", 10, 5), ("lininf", 15, 60), ("ehs", 100, 2)):
+    for method, size, goal in (("lininf", 10, 5), ("lininf", 15, 60), ("ehs", 100, 2)):
+        for rows in (math.inf, 10_000):
             counts, times = Counter[str](), []
             for number in range(seed, seed + repeats):
                 wide = method == "ehs"
-                one = llc_simulation(number, size, rows) if wide else slides_simulation(number, size, size, rows)
+                one = llc_simulation(number, size, rows) if wide else overlap_simulation(number, size, size, rows)
                 result, seconds = timed(lambda one=one, method=method: solved(one.study, method))
                 counts += tally(result, one)
                 times.append(seconds)
             found = f"{counts['coefficients']} of {counts['links']}", counts["false present"] + counts["false absent"]
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
             data = "exact" if math.isinf(rows) else f"{rows:,} rows"
-            yield method, size, data, float(np.median(times)), max(times), goal, *found, peak
+            yield method, size, data, float(np.median(times)), max(times), goal, *found, peak_megabytes()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--models", type=int, default=100)
-    parser.add_argument("--repeats", type=int, default=3, help="models for each timing")
+    parser.add_argument("--repeats", type=int, default=10, help="models for each timing")
     args = parser.parse_args()
-    seeds, panels = range(1000 * args.seed, 1000 * args.seed + args.models), {}
-    for title, rows in (("Exact covariances", math.inf), ("10,000 rows a dataset", 10_000)):
-        simulations = [slides_simulation(seed, rows=rows) for seed in seeds]
-        panels[title] = compare(f"{title}: {args.models} models, 6 variables, 5 random experiments", simulations)
+    panels, studies = {}, (("Exact covariances", math.inf, args.models), ("10,000 rows each", 10_000, args.models // 2))
+    for title, rows, models in studies:
+        simulations = [overlap_simulation(1000 * args.seed + number, rows=rows) for number in range(models)]
+        panels[title] = compare(f"{title}: {models} models, 6 variables, 5 random experiments", simulations)
     draw(panels, Path("out/lininf.png"))
     header = "Method", "Variables", "Data", "Median s", "Worst s", "Goal s", "Coefficients", "False calls", "Peak MB"
     print_table("Speed, with as many experiments as variables", header, speed(1000 * args.seed, args.repeats))

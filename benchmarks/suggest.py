@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.harness import peak_megabytes, print_table, timed
-from benchmarks.lininf import dataset_of, slides_simulation
+from benchmarks.lininf import dataset_of, overlap_simulation
 from causalmerge.engine.constraints.sat_search import sat_search
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.cover import Limits, fewest_experiments
@@ -43,7 +43,7 @@ def following(seed: int, models: int) -> Iterator[tuple[object, ...]]:
     for size, datasets, rows, targets, measured, share in SETTINGS:
         found = []
         for number in range(seed, seed + math.ceil(models * share)):
-            simulation, rng = slides_simulation(number, size, datasets, rows), np.random.default_rng([number, 1])
+            simulation, rng = overlap_simulation(number, size, datasets, rows), np.random.default_rng([number, 1])
             findings, names = suggest(limited(simulation.study, targets, measured)).findings, simulation.study.names
             for best in findings.ranking[:1]:
                 role = np.isin(names, best.observed) + 2 * np.isin(names, best.intervened)
@@ -66,7 +66,7 @@ def plans() -> Iterator[tuple[object, ...]]:
 
 def speed(seed: int) -> Iterator[tuple[object, ...]]:
     for size in (6, 10, 15, 20):
-        study = limited(slides_simulation(seed, size, size // 2).study, 2, None)
+        study = limited(overlap_simulation(seed, size, size // 2).study, 2, None)
         result, seconds = timed(lambda study=study: suggest(study))
         yield size, result.findings.unknown_rows, seconds, timed(lambda s=study: sat_search(s))[1], peak_megabytes()
 

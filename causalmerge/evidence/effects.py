@@ -127,7 +127,7 @@ class _Sample:
             yield Response(self.disturbed, values, errors, int(causes[number]) if plain else None)
 
     def shifts(self, baselines: Sequence["_Sample"]) -> Iterator[Response]:
-        """Where no regression reaches a disturbed variable: the change in the means from each outcome's best baseline."""
+        """Where no regression reaches a disturbed variable: the change in means from each outcome's best baseline."""
         if not (self.disturbed & ~(self.varying & (self.freedom >= LEAST_FREEDOM))).any():
             return
         wanted = self.measured & ~self.disturbed

@@ -142,10 +142,13 @@ def _measured_links(family: Bools, homes: Ints, plain: Bools) -> Bools:
 
 
 def _model_links(family: Bools, homes: Ints) -> Bools:
-    """The sets K for the rows of each J: one variable more, all but one, or any superset where J was measured."""
+    """The sets K for the rows of each J: one variable more, all but one, or any superset where J was measured.
+
+    The total effects also take each measured K. Those equations make the pair condition sufficient in any family.
+    """
     sizes = family.sum(axis=1)
     chosen = (sizes == sizes[:, None] + 1) | (sizes == family.shape[1] - 1)
-    chosen[homes] = True
+    chosen[homes] = chosen[np.ix_(sizes == 1, homes)] = True
     return chosen & _supersets(family) & (sizes > sizes[:, None])
 
 

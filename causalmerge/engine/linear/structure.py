@@ -8,6 +8,7 @@ import numpy as np
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.linear.caution import Caution
 from causalmerge.evidence.effects import is_sampled
+from causalmerge.evidence.shifts import shift_statements
 from causalmerge.graphs.causal import transitive_closure
 from causalmerge.records import UNORDERED, Relation
 from causalmerge.result.model import Result
@@ -71,7 +72,8 @@ def from_constraints(study: Study, time_limit: float | None) -> Structure:
     from causalmerge.engine.constraints.sat_search import sat_search
 
     search = replace(study.settings.sat_search, separation="d", queries=(), explain=())
-    result = sat_search(replace(study, settings=replace(study.settings, sat_search=search, time_limit=time_limit)))
+    settings = replace(study.settings, sat_search=search, time_limit=time_limit)
+    result = sat_search(replace(study, datasets=(*study.datasets, *shift_statements(study)), settings=settings))
     direct, confounder, ancestor = (bounds_of(result, study, kind) for kind in ("direct", "confounder", "ancestor"))
     caution = None
     if is_sampled(study):

@@ -1,4 +1,4 @@
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 import pytest
@@ -29,10 +29,10 @@ def fewest_by_brute_force(pairs, targets, measured):
         if roles.count("i") <= targets
     }
     covers, lefts = [cover for cover in covers if not any(cover < other for other in covers)], {wanted}
-    for number in count():
-        if frozenset() in lefts:
-            return number
-        lefts = {left - cover for left in lefts for cover in covers if min(left) in cover}
+    number = 0
+    while frozenset() not in lefts:
+        lefts, number = {left - cover for left in lefts for cover in covers if min(left) in cover}, number + 1
+    return number
 
 
 @given(st.integers(2, 5), st.integers(0, 10**6), st.sampled_from([0.3, 0.6, 0.9]))

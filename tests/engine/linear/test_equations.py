@@ -1,8 +1,11 @@
 """The equations and the rules of faithfulness, against the true effects of random models."""
 
+from itertools import pairwise, permutations
+
 import numpy as np
 import pytest
 
+from causalmerge.engine.linear.caution import Caution
 from causalmerge.engine.linear.equations import CONSTANTS, effects_of, system_of
 from causalmerge.engine.linear.family import FULL_UP_TO, WORK, wide_family
 from causalmerge.engine.linear.rules import rules_of
@@ -60,3 +63,19 @@ def test_the_family_is_whole_up_to_the_stated_size_and_bounded_past_it():
     assert len(wide_family(FULL_UP_TO, [], [])) == 2**FULL_UP_TO - 2
     _, study = random_study(0, 40)
     assert len(wide_family(40, measure(study).responses, [])) <= max(WORK // 40**3, 2 * 40 + 4)
+
+
+def test_caution_spares_the_paths_that_start_or_end_with_a_likely_link():
+    rng, spared = np.random.default_rng(0), 0
+    for _ in range(30):
+        possible = (rng.random((5, 5)) < 0.4) & ~np.eye(5, dtype=bool)
+        likely = possible & (rng.random((5, 5)) < 0.3)
+        claims = [(*rng.permutation(5)[:2].tolist(), int(rng.integers(32))) for _ in range(20)]
+        found = Caution(likely, possible, possible).spares(*np.array(claims).T)
+        for (a, b, mask), verdict in zip(claims, found, strict=True):
+            inner = [node for node in range(5) if mask >> node & 1 and node not in (a, b)]
+            paths = ((a, *middle, b) for count in range(4) for middle in permutations(inner, count))
+            real = [path for path in paths if all(possible[step] for step in pairwise(path))]
+            assert verdict == any(likely[path[:2]] or likely[path[-2:]] for path in real)
+        spared += found.sum()
+    assert 50 < spared < 400

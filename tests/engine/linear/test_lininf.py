@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causalmerge
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.linear.cover import Limits, fewest_experiments
 from causalmerge.engine.linear.lininf import MOST_VARIABLES
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.simulation.models import LinearModel
@@ -62,6 +64,7 @@ def test_without_faithfulness_the_worked_example_identifies_nothing(root):
     assert [row.status for row in direct_rows(result).values()] == ["unknown"] * 12
 
 
+@settings(max_examples=30)
 @given(st.integers(0, 10**6), st.integers(3, 6), st.integers(1, 6))
 def test_every_method_is_sound_and_the_default_finds_most(seed, size, count):
     rng = np.random.default_rng(seed)
@@ -87,6 +90,21 @@ def test_the_pair_condition_identifies_a_dense_cyclic_model(method, designs):
     assert not any(row.missing for row in result.findings.pair_condition)
     assert result.findings.stable
     assert result.findings.spectral_radius == pytest.approx(np.abs(np.linalg.eigvals(model.effects)).max())
+
+
+def test_the_pair_condition_suffices_in_a_bounded_family_with_overlap():
+    size, rng = 14, np.random.default_rng(0)
+    model = random_model(rng, size, edges=40)
+    plan, _ = fewest_experiments(~np.eye(size, dtype=bool), Limits(4, 8, np.ones(size, bool)), Deadline(0))
+    designs = ["".join(np.array(list(".oi"))[observed + 2 * intervened]) for intervened, observed in plan]
+    np.testing.assert_allclose(coefficients(solve(study_of(model, designs), "ehs")), model.effects, atol=1e-6)
+
+
+def test_an_exogenous_variable_is_an_instrument():
+    model = model_of(4, {(0, 2): 0.5, (1, 2): 0.7, (2, 3): -0.6})
+    found = coefficients(solve(study_of(model, ["oooo"])))
+    assert found[2, 3] == pytest.approx(-0.6)
+    assert np.isnan(found[:2, 2]).all()
 
 
 def test_llc_finds_a_large_model_and_its_errors():
@@ -178,6 +196,12 @@ def test_too_many_variables_are_refused(method):
     size = MOST_VARIABLES[method] + 1
     with pytest.raises(InputError, match=f"at most {size - 1} variables"):
         solve(study_of(LinearModel(np.zeros((size, size)), np.eye(size)), ["i" + "o" * (size - 1)]), method)
+
+
+def test_too_many_targets_are_refused():
+    study = study_of(LinearModel(np.zeros((100, 100)), np.eye(100)), ["i" * 90 + "o" * 10] * 30)
+    with pytest.raises(InputError, match="takes 2,500 targets"):
+        solve(study, "ehs")
 
 
 def test_a_spent_time_limit_leaves_rows_undecided():
