@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--models", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=10, help="models for each timing")
     args = parser.parse_args()
-    panels, studies = {}, (("Exact covariances", math.inf, args.models), ("10,000 rows each", 10_000, args.models // 2))
+    panels, studies = {}, (("Exact covariances", math.inf, args.models), ("10,000 rows each", 10_000, args.models // 3))
     for title, rows, models in studies:
         simulations = [overlap_simulation(1000 * args.seed + number, rows=rows) for number in range(models)]
         panels[title] = compare(f"{title}: {models} models, 6 variables, 5 random experiments", simulations)

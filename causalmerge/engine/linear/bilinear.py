@@ -42,8 +42,18 @@ def alternate(
     # The smallest end stands for the rest, since it lies furthest from the models that are singular.
     best = fitting[lengths(fitting).argmin()]
     firm = problem.held_at(best)
-    disagreement = np.ptp(fitting, axis=0)[problem.column[firm.nodes]]
-    return firm.where(disagreement <= SIGNIFICANT * lengths(firm.noise) + EXACT_ERROR)
+    columns, margin = problem.column[firm.nodes], SIGNIFICANT * lengths(firm.noise) + EXACT_ERROR
+    agreed = np.ptp(fitting[:, columns], axis=0) <= margin
+    # For the same reason, each direct effect that came out zero gets a start of its own that holds it away from zero.
+    for place in np.flatnonzero(direct[columns] & (np.abs(firm.values) <= margin)):
+        if deadline.passed:
+            return nothing(estimates)
+        if agreed[place]:
+            pinned = np.arange(len(free)) == columns[place]
+            rival = problem.descend(np.where(pinned, TYPICAL, best), direct, ~pinned)
+            if problem.misfit(rival) <= tolerated:
+                agreed &= np.abs(rival[columns] - firm.values) <= margin
+    return firm.where(agreed)
 
 
 class _Problem:

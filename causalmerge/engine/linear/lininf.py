@@ -84,7 +84,8 @@ def _solved(study: Study) -> tuple[Structure, Reading, Bools]:
     structure = known = from_knowledge(study)
     if method == "lininf" or (method != "ehs" and is_sampled(study)):
         found = from_constraints(study, seconds and seconds * ENGINE_SHARE)
-        structure = found if method == "lininf" else replace(known, caution=found.caution, complete=found.complete)
+        guarded = replace(found, direct=known.direct, confounder=known.confounder, ancestor=known.ancestor)
+        structure = found if method == "lininf" else guarded
     with progress.task("Solving the equations"):
         while True:
             reading = read(structure, deadline, study)

@@ -120,10 +120,16 @@ def test_ehs_is_right_where_paths_cancel():
     np.testing.assert_allclose(coefficients(solve(study_of(model, one_at_a_time(3)), "ehs")), model.effects, atol=1e-9)
 
 
-def test_bilin_is_not_misled_by_products_that_are_zero():
-    effects = {(1, 0): -0.3, (1, 4): 0.55, (2, 3): -0.64, (3, 1): 0.69, (3, 2): -0.85, (4, 0): -0.45}
-    model = model_of(6, effects)
-    assert_sound(solve(study_of(model, ["oi.ioi", "..ooii", "ooio..", "i..ioo", "ioooii"]), "bilin"), model)
+@pytest.mark.parametrize(
+    ("causes", "effects", "values", "designs"),
+    [
+        ("112334", "043120", [-30, 55, -64, 69, -85, -45], "oi.ioi ..ooii ooio.. i..ioo ioooii"),
+        ("001234455", "344501504", [-28, 36, 37, -24, 62, 65, 47, -53, -51], "ioo.oo ..oooi .oooio ioiioi iioi.o"),
+    ],
+)
+def test_bilin_is_not_misled_by_products_that_are_zero(causes, effects, values, designs):
+    model = model_of(6, {(int(a), int(b)): value / 100 for a, b, value in zip(causes, effects, values, strict=True)})
+    assert_sound(solve(study_of(model, designs.split()), "bilin"), model)
 
 
 def test_a_loop_that_does_not_settle_is_reported():
