@@ -8,13 +8,13 @@ import numpy as np
 from causalmerge import progress
 from causalmerge.arrays import Bools, Ints
 from causalmerge.engine.constraints.annealing import NO_FEATURES, wander
-from causalmerge.engine.constraints.checking import with_clauses
+from causalmerge.engine.constraints.effort import Exhausted
 from causalmerge.engine.constraints.logic import Link, ways
 from causalmerge.engine.constraints.solver import OutOfPatience, Solver
 from causalmerge.graphs.causal import CausalGraph
-import os, time
 
 OPEN, SEEN, IMPOSSIBLE = np.inf, 0.0, -1.0
+EDGES_ALONE = 16  # proposals for each edge before any are spent on paths
 FIRST_SWEEPS, LATER_SWEEPS = 20, 2  # steps of the random walk from each graph found, for each free edge
 
 
@@ -27,31 +27,25 @@ class Backbone:
         self.known = np.full((len(self._problem.features), 2), OPEN)
         if granted is not None:
             self.known[granted] = SEEN
-        self._graph, self._walks = solver.lower.copy(), 0
+        self._graph, self._walks = solver.formula.lower.copy(), 0
         self._bound()
 
     def decide(self, graph: Bools) -> None:
         """Start from a graph that fits. Each absent edge shortens all later proofs, so the easy questions go first."""
         self._spread(graph, FIRST_SWEEPS)
-        edges = np.array([len(f) == 1 and isinstance(f[0][0], Link) for f in self._problem.features], bool)
+        links = [all(isinstance(atom, Link) for term in feature for atom in term) for feature in self._problem.features]
+        edges, paths, patience = np.flatnonzero(links), np.flatnonzero(np.logical_not(links)), 1
         with progress.task("Deciding statuses", self._open()) as advance:
-            for rows in (np.flatnonzero(edges), np.flatnonzero(~edges)):
-                patience = int(os.environ.get("PAT", 1))
-                while (self.known[rows] == OPEN).any():
-                    before = self._open()
-                    while self._sweep(rows, 0):
-                        pass
-                    self._sweep(rows, patience)
-                    if os.environ.get("V"):
-                        print(
-                            patience,
-                            (self.known[edges] == OPEN).sum(0),
-                            (self.known[~edges] == OPEN).sum(0),
-                            len(self._solver.free),
-                            round(time.process_time(), 1),
-                        )
-                    advance(before - self._open())
-                    patience *= 2
+            while before := self._open():
+                self._solver.probe()
+                self._bound()
+                while self._sweep(edges, 0) | self._sweep(paths, 0):
+                    pass
+                self._sweep(edges, patience)
+                if patience > EDGES_ALONE or (self.known[edges] != OPEN).all():
+                    self._sweep(paths, patience)
+                advance(before - self._open())
+                patience *= 2
 
     def _open(self) -> int:
         return int((self.known == OPEN).sum())
@@ -80,7 +74,7 @@ class Backbone:
     def _bound(self) -> None:
         """Every feature grows with the edges."""
         ruled_out = np.column_stack(
-            [self._problem.values(self._solver.lower), ~self._problem.values(self._solver.upper)]
+            [self._problem.values(self._solver.formula.lower), ~self._problem.values(self._solver.formula.upper)]
         )
         self.known[ruled_out & (self.known == OPEN)] = IMPOSSIBLE
 
@@ -91,19 +85,19 @@ class Backbone:
         quick, steps = min(len(solver.scratch.order), 2 * problem.quick_words + 8), np.zeros(sweeps * len(free))
         features, best = problem.numbered_features, graph.copy()
         wander(self._graph, problem.tables, solver.scratch, quick, free, steps, features, self.known, best, self._walks)
-        solver.effort.spend(len(steps) * (1 + quick * problem.space.size / 200))
+        solver.effort.spend(len(steps) * problem.work)
 
 
 def walk_on(solver: Solver, graph: Bools, seed: int, sweeps: int = LATER_SWEEPS) -> None:
-    """Move the graph at random among those that fit. Each edge has a price, since most such graphs are dense."""
-    problem, free = solver.problem, solver.free
-    tables = with_clauses(problem.tables, -free[:, None] - 1, np.log(max(problem.space.size / 2, 2)))
-    steps, words = np.ones(sweeps * len(free)), len(solver.scratch.order)
-    wander(graph, tables, solver.scratch, words, free, steps, *NO_FEATURES, graph.copy(), seed)
+    """Move the graph at random among those that fit. The walk leans to sparse ones, as it offers removals most."""
+    tables, scratch, steps = solver.problem.tables, solver.scratch, np.zeros(sweeps * len(solver.free))
+    wander(graph, tables, scratch, len(scratch.order), solver.free, steps, *NO_FEATURES, graph.copy(), seed)
+    solver.effort.spend(200 + len(steps) * solver.problem.work)
 
 
 def sample_graphs(solver: Solver, start: CausalGraph, count: int) -> Iterator[CausalGraph]:
     graph = solver.problem.as_flags(start)
     for number in range(count):
-        walk_on(solver, graph, number, FIRST_SWEEPS)
+        with suppress(Exhausted):
+            walk_on(solver, graph, number, FIRST_SWEEPS)
         yield solver.problem.as_graph(graph)

@@ -10,13 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from causalmerge.arrays import Bools, Floats
+from causalmerge.arrays import Bools
 from causalmerge.engine.constraints.checking import Scratch, Tables, cost_of, scratch_for
 from causalmerge.engine.constraints.effort import Effort
 from causalmerge.engine.constraints.problem import Problem
-import os
-
-P = np.array([float(os.environ.get(k, d)) for k, d in (("P0", 1), ("P1", 1), ("P2", 0.1), ("P3", 0))])
 
 TOLERANCE = 1e-7
 
@@ -49,20 +46,19 @@ class Proof:
     def advance(self, limit: float, work: float) -> Bools | None:
         """Search on, and return the cheapest graph met below the limit."""
         best, checks = np.zeros(self._stack.shape[2], bool), math.ceil(work / self._work)
-        self._height, cost, left = _branch(
-            self._stack, self._height, self._sides, self._scratch, limit, best, checks, P
-        )
+        self._height, cost, left = _branch(self._stack, self._height, self._sides, self._scratch, limit, best, checks)
         self._effort.spend((checks - left) * self._work)
         return best if cost < limit else None
 
 
 @njit(cache=True)
 def _branch(
-    stack: Bools, height: int, sides: Sides, scratch: Scratch, limit: float, best: Bools, checks: int, P: Floats
+    stack: Bools, height: int, sides: Sides, scratch: Scratch, limit: float, best: Bools, checks: int
 ) -> tuple[int, float, int]:
     """Work on the nodes `stack[:height]` for about `checks` evaluations. Return the new height, limit and checks.
 
-    A graph that costs less than the limit goes into `best` and lowers the limit.
+    A graph that costs less than the limit goes into `best` and lowers the limit. Each open edge is tried both ways.
+    That settles those that the limit leaves no room for, and the search splits on the one that matters most.
     """
     words, prices = len(scratch.order), np.zeros((2, len(best)))
     both, falling, rising = sides
@@ -70,7 +66,6 @@ def _branch(
         height -= 1
         lower, upper, room = stack[height, 0], stack[height, 1], limit - TOLERANCE
         changed, choice, low, high = True, -1, 0.0, 0.0
-        P[3] += 1
         while changed:
             low = cost_of(lower, falling, room, words, scratch)
             high = cost_of(upper, rising, room - low, words, scratch)
@@ -86,19 +81,15 @@ def _branch(
                     if prices[0, edge] == np.inf:
                         upper[edge], changed = False, True
             if changed:
-                now = cost_of(upper, rising, room - low, words, scratch)
-                if now == np.inf:
-                    high = now
+                high, changed = cost_of(upper, rising, room - low, words, scratch), False
+                if high == np.inf:
                     break
-                if now > high + P[2] * (room - low - high):
-                    continue
-                high, changed = now, False
             for edge in range(len(best)):
                 if upper[edge] and not lower[edge]:
                     upper[edge] = False
                     prices[1, edge] = cost_of(upper, rising, room - low, words, scratch) - high
                     upper[edge], checks = True, checks - 1
-                    worth = (prices[0, edge] + P[0]) * (prices[1, edge] + P[1])
+                    worth = (prices[0, edge] + 1) * (prices[1, edge] + 1)
                     if worth == np.inf:
                         lower[edge] = changed = True
                     elif worth > most:

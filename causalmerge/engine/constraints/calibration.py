@@ -15,11 +15,8 @@ from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.resampling import over_resamples
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.model import Study
-import os
 
-E = lambda k, d: type(d)(os.environ.get(k, d))
-
-WIDEST = E("WIDE", 8.0)  # one margin counts for no more than this, so that it cannot outvote the rest
+WIDEST = 8.0  # one margin counts for no more than this, so that it cannot outvote the rest
 ODDS_PER_MARGIN = 0.6  # fitted to simulated studies; below 1 because tests of different pairs err together
 
 

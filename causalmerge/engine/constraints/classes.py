@@ -10,24 +10,33 @@ from causalmerge.arrays import Bools
 from causalmerge.engine.constraints.backbone import walk_on
 from causalmerge.engine.constraints.logic import confounder, direct
 from causalmerge.engine.constraints.problem import Problem
-from causalmerge.engine.constraints.solver import HEAD_START, OutOfPatience, Solver
+from causalmerge.engine.constraints.solver import OutOfPatience, Solver
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from causalmerge.graphs.pag import pag_of
+
+PATIENCE = 16  # proposals of the solver before the walk has another turn
 
 
 def members(solver: Solver, start: Bools) -> Iterator[MarkedGraph]:
     """One MAG of each class. The solver is spent afterwards.
 
-    It is steered by a random walk, so that the first classes of a long list are spread over all of them.
+    A random walk spreads the first classes of a long list over all of them. The solver finds those that it misses.
     """
-    problem, near, number = solver.problem, start.copy(), 0
+    problem, near, listed, step = solver.problem, start.copy(), set(), 0
     graph: Bools | None = start
     while graph is not None:
-        yield (mag := as_mag(problem.as_graph(graph)))
-        solver.require_one(list(_departures(problem, mag)))
-        walk_on(solver, near, number := number + 1)
-        graph = _next(solver, near)
+        mag = as_mag(problem.as_graph(graph))
+        pag, walked = pag_of(mag), graph is near
+        if is_new := (key := tuple(pag.edges())) not in listed:
+            listed.add(key)
+            solver.formula.require_one(list(_departures(problem, pag)))
+            yield mag
+        walk_on(solver, near, step := step + 1)
+        graph = near
+        if walked and not is_new:
+            with suppress(OutOfPatience):
+                graph = solver.solve((), near, PATIENCE)
 
 
 def as_mag(graph: CausalGraph) -> MarkedGraph:
@@ -35,16 +44,9 @@ def as_mag(graph: CausalGraph) -> MarkedGraph:
     return MarkedGraph.of(len(graph), (*arrows, *((a, "<->", b) for a, b in np.argwhere(graph.confounded).tolist())))
 
 
-def _next(solver: Solver, near: Bools) -> Bools | None:
-    """Local search is kept out, as it does not know which classes have been listed."""
-    while True:
-        with suppress(OutOfPatience):
-            return solver.solve((), near, HEAD_START - 1)
-
-
-def _departures(problem: Problem, mag: MarkedGraph) -> Iterator[list[int]]:
+def _departures(problem: Problem, pag: MarkedGraph) -> Iterator[list[int]]:
     """The ways to leave the class: another skeleton, a changed mark of the PAG, or a new unshielded collider."""
-    marks, number = pag_of(mag).marks, problem.number
+    marks, number = pag.marks, problem.number
     for edge, (a, b, _) in enumerate(problem.edges.tolist(), 1):
         if b not in marks[a]:
             yield [edge]

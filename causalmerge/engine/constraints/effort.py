@@ -13,6 +13,10 @@ class Effort:
     def __init__(self, budget: float, deadline: Deadline) -> None:
         self.budget, self.deadline, self.spent = budget, deadline, 0.0
 
+    def renew(self) -> None:
+        """Give the next task the whole budget again."""
+        self.spent = 0.0
+
     def spend(self, work: float) -> None:
         self.spent += work
         if self.spent > self.budget or self.deadline.passed:

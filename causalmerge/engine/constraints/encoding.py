@@ -1,28 +1,73 @@
-"""The walk rules of one lane as Horn clauses, which rule out every d-connecting walk at once.
+"""Clauses about walks. They only speed the solver up, since every graph that it proposes is checked anyway.
 
-Each node has a variable for "reached" and one for "a walk may leave it against an arrowhead". The true reach of a
-graph satisfies the clauses under either separation, so what the lane is known to reach can be asserted as well. That
-is what lets the solver reason across variables that a dataset does not measure. Whatever sigma-separation connects
-beyond d-separation is left to single lessons.
+The true reach of any graph satisfies them under either separation. So what a lane is stated to reach can be asserted
+too, which lets the solver reason across the variables that a dataset does not measure.
 """
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from causalmerge.arrays import Bools, Ints
-from causalmerge.graphs.separation import CAUSE, CONFOUNDER, GIVEN, SOURCE
+from causalmerge.graphs.separation import CONFOUNDER
 
 
-def walk_clauses(roles: Bools, cut: Bools, edges: Ints, numbers: Ints, reached: Ints, back: Ints, true: int) -> Ints:
-    """`roles[role, node]` describes the lane. `numbers`, `reached` and `back` are variables, or plus or minus `true`."""
-    given, directed = roles[GIVEN], roles[CAUSE].any()
+class Walks(NamedTuple):
+    """One lane, with a literal for each node that says that a walk reaches it and may go on to its effects."""
+
+    source: int
+    directed: bool
+    given: Bools
+    cut: Bools
+    reached: Ints
+    denied: Ints  # the nodes that it must not reach
+
+
+def walk_clauses(walks: Walks, back: Ints, edges: Ints, numbers: Ints, true: int) -> Ints:
+    """The rules of d-connection as Horn clauses. `back` says that a walk may leave a node against an arrowhead."""
+    source, directed, given, cut, forth, _ = walks
     a, b, kind = edges.T
     confounder = kind == CONFOUNDER
-    forth = np.where(given, -true, np.where(roles[SOURCE] | roles[CAUSE], true, reached))
-    back = np.where(roles[SOURCE], true, np.where(directed | (forth == -true) & ~given, -true, back))
+    back = np.where(directed | (forth == -true) & ~given, -true, back)
+    back[source] = -true if directed else true
     by_head, by_tail = np.where(given, back, forth), np.where(given, true, back)
-    onward = np.column_stack([-np.where(confounder, back[a], forth[a]), -numbers, by_head[b]])
-    backward = np.column_stack([-back[b], -numbers, np.where(confounder, by_head[a], by_tail[a])])
+    onward = _rows(-np.where(confounder, back[a], forth[a]), -numbers, by_head[b])
+    backward = _rows(-back[b], -numbers, np.where(confounder, by_head[a], by_tail[a]))
     live = ~(cut[b] | confounder & cut[a])
-    reaching = np.column_stack([-back, np.full(len(cut), -true), forth])[~given]
-    clauses = np.concatenate([onward[live], backward[live], reaching])
-    return clauses[(clauses != true).all(axis=1)]
+    return np.concatenate([onward[live], backward[live], _rows(-back, -true, forth)[~given]])
+
+
+def path_lemmas(lanes: Sequence[Walks], treks: Ints, ancestors: Ints, true: int) -> Iterator[Ints]:
+    """Carry what one experiment shows about paths over to the others.
+
+    That a path through unmeasured variables survives another intervention is an induction along it, which a solver
+    would only find by trying every route. `treks` and `ancestors` are literals for each pair in the whole graph, where
+    a trek is a walk that is open given nothing.
+    """
+    marginal: dict[bytes, dict[int, Ints]] = defaultdict(dict)
+    for lane in lanes:
+        if not (lane.directed or lane.given.any()):
+            marginal[lane.cut.tobytes()][lane.source] = lane.reached
+    for source, directed, given, cut, reached, denied in lanes:
+        if directed:
+            continue
+        # Where an intervention cuts a directed path, the last target on it still reaches its end.
+        alongside = marginal[cut.tobytes()]
+        targets = [alongside.get(target, ancestors[target]) for target in np.flatnonzero(cut).tolist()]
+        if not given.any():
+            yield _rows(-reached, ancestors[source] if cut[source] else treks[source])
+            yield _rows(-reached[list(alongside)], np.array([row[source] for row in alongside.values()]))
+            yield _rows(-treks[source], reached, *targets, *(target[source] for target in targets))
+        # A directed path from a node that is reached to one that must not be is cut, or passes a given node.
+        starts, blockers = np.flatnonzero(reached != -true)[:, None], np.flatnonzero(given)
+        path = -reached[starts], reached[denied], -ancestors[starts, denied], *(row[denied] for row in targets)
+        yield _rows(*path, *ancestors[blockers][:, denied])
+        if len(blockers):
+            yield _rows(*path, *(ancestors[starts, blocker] for blocker in blockers))
+    yield _rows(-ancestors, treks)
+
+
+def _rows(*columns: Ints | int) -> Ints:
+    return np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, len(columns))

@@ -17,6 +17,7 @@ from causalmerge.result.parts import named_graph
 def explanation(analysis: Analysis, key: Key, status: Status, names: Sequence[Name]) -> Explanation:
     relation, a, b = key
     row = names[a], names[b], relation, status
+    analysis.effort.renew()
     try:
         if status == "unknown":
             graphs = (named_graph("causal", _example(analysis, key, value), names) for value in (True, False))

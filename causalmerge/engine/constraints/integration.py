@@ -105,6 +105,7 @@ def integrate(
 def _listed(analysis: Analysis, most: int) -> tuple[list[MarkedGraph], bool]:
     """A member of each class, up to so many, and whether those are all."""
     mags: list[MarkedGraph] = []
+    analysis.effort.renew()
     if analysis.witness:
         with suppress(Exhausted), progress.task("Listing PAGs", most) as advance:
             for mag in islice(members(analysis.solver, analysis.solver.problem.as_flags(analysis.witness)), most + 1):

@@ -7,7 +7,8 @@ from causalmerge.errors import InputError
 from causalmerge.study.model import Study
 
 MOST_VARIABLES = 100
-SOLVER_WORK = 120e6
+SOLVER_WORK = 150e6
+SOLVER_WORK_ON_SAMPLES = 50e3  # for each variable squared; overruled tests leave gaps that no effort may close
 PROOF_WORK = 40e6
 PROOF_WORK_ON_SAMPLES = 0.3e6  # their weights are estimates, so the margins say more than a proof would
 PROVABLE = 9  # variables
@@ -22,7 +23,9 @@ def check_size(study: Study, command: str) -> None:
 
 
 def effort_for(study: Study, budget: float) -> Effort:
-    return Effort(SOLVER_WORK * budget, Deadline(study.settings.time_limit))
+    sampled = any(map(is_sample, study.datasets))
+    work = SOLVER_WORK_ON_SAMPLES * max(len(study.names), 12) ** 2 if sampled else SOLVER_WORK
+    return Effort(min(work, SOLVER_WORK) * budget, Deadline(study.settings.time_limit))
 
 
 def proof_work(study: Study, budget: float) -> float:

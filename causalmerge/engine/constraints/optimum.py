@@ -13,12 +13,12 @@ from causalmerge.engine.constraints.checking import Tables, scratch_for, with_cl
 from causalmerge.engine.constraints.effort import Effort
 from causalmerge.engine.constraints.logic import ways
 from causalmerge.engine.constraints.problem import Problem, padded
-import os
 
-E = lambda k, d: type(d)(os.environ.get(k, d))
-
-SWEEPS = E("SW", 100)  # steps of one annealing run for each candidate edge
-FIRST_RUNS = E("K", 4)
+SWEEPS = 100  # steps of one annealing run for each candidate edge
+FIRST_RUNS = 4
+RESAMPLE_HEAT = 2.5  # hot enough to leave the graph that it starts from
+WARM_RUNS, WARMTH = 4, 1.5  # the walk around the best graph: its length in runs, and its temperature in log odds
+OWN_RUNS = 2  # for each feature of the best graph
 COOLING = 30  # the first temperature over the last
 WORK_AT_ONCE = 50_000  # Ctrl-C and the time limit are looked at in between
 PROOF_SHARE = 4  # its work for each unit of annealing
@@ -34,7 +34,7 @@ class Optimum:
         self.graph, self.cost, self.lower_bound = start.copy(), problem.cost(start), 0.0
         self.least = np.where(problem.values(start)[:, None] == [False, True], self.cost, np.inf)
         self._moves, self._scratch, self._walks = np.arange(len(start)), scratch_for(problem.tables), 0
-        self._heat = _weight_of_a_pair(problem) * E("HEAT", 1.0)
+        self._heat = _weight_of_a_pair(problem)
 
     @property
     def proven(self) -> bool:
@@ -63,25 +63,21 @@ class Optimum:
         A warm walk adds each edge in passing. A feature that the best graph has is only lost by a move of many edges
         at once, so each of those gets runs of its own.
         """
-        self._walk(self.graph, self._moves, np.full(E("M", 4) * SWEEPS * len(self._moves), E("TM", 1.5)))
+        self._walk(self.graph, self._moves, np.full(WARM_RUNS * SWEEPS * len(self._moves), WARMTH))
         held = np.flatnonzero(self.least[:, 0] > self.cost + margin)
         with progress.task("Weighing the alternatives", len(held)) as advance:
             for row in held.tolist():
                 clauses = self._problem.literals(ways(self._problem.features[row], False)[0])
                 tables = with_clauses(self._problem.tables, padded(clauses), 10 * self._heat)
-                for _ in range(E("TS", 2)):
+                for _ in range(OWN_RUNS):
                     if self.least[row, 0] > self.cost + margin:
                         moves = self._moves_around(row)
-                        self._walk(self.graph, moves, self._cooling(self._heat * E("T2", 0.5), len(moves) // 2), tables)
+                        self._walk(self.graph, moves, self._cooling(self._heat / 2, len(moves) // 2), tables)
                 advance(1)
 
     def follow(self) -> None:
         """A short search, for a start that is the best graph of much the same problem."""
-        self._walk(
-            self.graph, self._moves, self._cooling(self._heat * E("FH", 1.0), int(len(self._moves) * E("FS", 1.0)))
-        )
-        if E("FW", 0):
-            self._walk(self.graph, self._moves, np.full(E("FW", 0) * SWEEPS * len(self._moves), E("TM", 1.5)))
+        self._walk(self.graph, self._moves, self._cooling(self._heat * RESAMPLE_HEAT, len(self._moves)))
 
     def leads(self) -> Floats:
         """How much more the cheapest graph without each feature costs than the cheapest with it."""

@@ -16,6 +16,7 @@ from causalmerge.engine.constraints.checking import (
     cost_of,
     feature_values,
     scratch_for,
+    violated_clauses,
     walk_words,
     with_clauses,
 )
@@ -188,6 +189,15 @@ class Problem:
         """For each node, 1 where the lane is stated to reach it and -1 where it is stated not to."""
         return _bit(self.tables.connected, lane).astype(int) - _bit(self.tables.separated, lane)
 
+    def marginal_lanes(self) -> list[Lane]:
+        """The lanes outside the exhaustive blocks that are given nothing."""
+        sets = self.tables.lanes.sets[: self.tables.first_weighted + self.quick_words]
+        conditional = np.bitwise_or.reduce(sets[:, GIVEN] | sets[:, OPTIONAL], axis=1, keepdims=True)
+        return _lanes_in((sets[:, SOURCE] | sets[:, CAUSE]) & ~conditional)
+
+    def stating_lanes(self) -> list[Lane]:
+        return _lanes_in(self.tables.connected | self.tables.separated)
+
     def separating_lanes(self) -> list[Lane]:
         """The lanes outside the exhaustive blocks that state a separation."""
         return _lanes_in(self.tables.separated[: self.tables.first_weighted + self.quick_words])
@@ -222,6 +232,9 @@ class Problem:
     def values(self, graph: Bools) -> Bools:
         """Which features the graph has."""
         return feature_values(graph, self.tables, self.numbered_features, scratch_for(self.tables))
+
+    def satisfies(self, graph: Bools, rule: Rule) -> bool:
+        return not violated_clauses(padded(self.literals(rule.clauses)), graph, self.reach(graph)).any()
 
     def kept_by(self, graph: Bools) -> "Problem":
         """The hard problem of the statements that the graph satisfies."""

@@ -30,7 +30,7 @@ def admit(study: Study) -> Space:
     discrete = [study.names[node] for node in sorted(tested) if study.variables[node].levels is not None]
     if settings.cycles and settings.separation == "d" and discrete:
         raise InputError(
-            f"With cycles, d-separation holds only in linear models, not among discrete variables ({listed(discrete)}). "
+            f"With cycles, d-separation needs a linear model, but some variables are discrete: {listed(discrete)}. "
             "Leave out sat-search.separation, or set sat-search.cycles to false."
         )
     linear = not (discrete or (tested and study.settings.test.ranks))

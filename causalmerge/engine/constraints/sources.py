@@ -40,6 +40,10 @@ def problem_of(study: Study, space: Space, features: Sequence[Feature], deadline
             weighted, prices = _sampled(study, samples, deadline)
             blocks += weighted
             rules += prices
+    if any(map(is_sample, study.datasets)):
+        from causalmerge.engine.constraints.weights import tier_prices
+
+        rules += tuple(tier_prices(study.knowledge, space.size))
     return Problem(space, tuple(blocks), rules, tuple(features))
 
 

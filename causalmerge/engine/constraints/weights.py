@@ -5,10 +5,8 @@ adding up. And a test says little against a dependence that would be too faint t
 links, so its odds are taken against the strength that an open path would give.
 """
 
-import os
-
-E = lambda k, d: type(d)(os.environ.get(k, d))
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -16,12 +14,14 @@ from scipy.special import ndtri_exp
 from causalmerge.arrays import Floats
 from causalmerge.engine.constraints.logic import Link, Rule, confounder, direct
 from causalmerge.engine.constraints.statements import Tests
+from causalmerge.study.knowledge import Knowledge
 
-FAINTEST_PATH = E("RHO", 0.1)  # the correlation expected of an open path through variables that are not measured
-PRIOR = E("PRI", 1.0)  # log odds of independence before the data: graphs are sparse
-HEAVIEST = E("CAP", 30.0)  # past this, a test is likelier to be wrong through its assumptions than through chance
-ANY_SET_SHARE = E("SEP", 0.7)  # of an independence: that some set separates the pair, not that just these sets do
-EDGE_SHARE = E("EW", 0.3)  # of its BIC log odds, charged again to an edge on the pair, which would not be faint
+FAINTEST_PATH = 0.1  # the correlation expected of an open path through variables that are not measured
+PRIOR = 1.0  # log odds of independence before the data: graphs are sparse
+HEAVIEST = 30.0  # past this, a test is likelier to be wrong through its assumptions than through chance
+ANY_SET_SHARE = 0.7  # of an independence: that some set separates the pair, not that just these sets do
+EDGE_SHARE = 0.3  # of its BIC log odds, charged again to an edge on the pair, which would not be faint
+FIRST_TIER_PRICE = 6.0
 
 
 def weighed(tests: Tests, log_p: Floats, rows: Floats, intervened: Collection[int]) -> tuple[Floats, tuple[Rule, ...]]:
@@ -35,13 +35,11 @@ def weighed(tests: Tests, log_p: Floats, rows: Floats, intervened: Collection[in
     two_steps = (correlation[:, :, None] * correlation).max(axis=1)
 
     # The Bayes factor of a normal prior on the correlation, whose variance in units of z is `spread`.
-    spread = n * (FAINTEST_PATH**2 + (E("TW", 1.0) * two_steps[x, y]) ** 2)
+    spread = n * (FAINTEST_PATH**2 + two_steps[x, y] ** 2)
     odds = np.minimum((z**2 * spread / (1 + spread) - np.log1p(spread)) / 2 - PRIOR, HEAVIEST)
     kind = ((x * size + y) * 2 + any_set) * 2 + (odds > 0)
     alike = np.bincount(kind)[kind]
-    shares = np.where(
-        odds > 0, alike ** -E("ND", 0.5), np.where(any_set, ANY_SET_SHARE, E("SPEC", 1 - ANY_SET_SHARE)) / alike
-    )
+    shares = np.where(odds > 0, alike**-0.5, np.where(any_set, ANY_SET_SHARE, 1 - ANY_SET_SHARE) / alike)
 
     against = np.zeros((size, size))
     np.maximum.at(against, (x[any_set], y[any_set]), EDGE_SHARE * (np.log(n) - z**2)[any_set] / 2)
@@ -51,6 +49,16 @@ def weighed(tests: Tests, log_p: Floats, rows: Floats, intervened: Collection[in
         for edge in _edges_between(a, b, intervened)
     )
     return odds * shares, tuple(prices)
+
+
+def tier_prices(knowledge: Knowledge, size: int) -> Iterator[Rule]:
+    """Tiers allow a hidden cause of, say, age and a later variable, but one weak test should not be enough to draw it.
+
+    Prices only choose among graphs. A status is never decided by one, since the statements must force it too.
+    """
+    first = knowledge.tiers[0] if knowledge.tiers else ()
+    for a, b in product(first, sorted(set(range(size)) - set(first))):
+        yield Rule((((confounder(a, b), False),),), weight=FIRST_TIER_PRICE)
 
 
 def _edges_between(a: int, b: int, intervened: Collection[int]) -> list[Link]:

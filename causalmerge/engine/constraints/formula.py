@@ -1,0 +1,132 @@
+"""What the SAT solver has been told. Its first variables are the candidate edges; other atoms get theirs on demand."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import count, islice
+
+import numpy as np
+from pysat.solvers import Minisat22
+
+from causalmerge.arrays import Bools, Ints
+from causalmerge.engine.constraints.effort import Effort
+from causalmerge.engine.constraints.encoding import Walks, path_lemmas, walk_clauses
+from causalmerge.engine.constraints.problem import Lane, Problem
+from causalmerge.graphs.separation import CAUSE, GIVEN, OPTIONAL, SOURCE
+
+CONFLICTS_AT_ONCE = 1000  # Ctrl-C and the budget are looked at in between
+
+
+class Formula:
+    def __init__(self, problem: Problem, effort: Effort) -> None:
+        self._problem, self._effort, self._edges = problem, effort, len(problem.edges)
+        self.lower, self.upper = np.zeros(self._edges, bool), np.ones(self._edges, bool)
+        self.encoded: set[Lane] = set()
+        self._sat, self._numbers, self._work = Minisat22(), count(self._edges + 1), 0.0
+        self._variables: dict[int, int] = defaultdict(self._numbers.__next__)  # by atom
+        self._selectors: dict[tuple[int, ...], int] = {}
+        self._terms: dict[tuple[int, ...], int] = {}
+        self._denied: set[int] = set()  # the atoms that were assumed false
+        self._model: list[int] = []
+        self._true = next(self._numbers)
+        self._sat.add_clause([self._true])
+
+    def add(self, clause: Sequence[int]) -> None:
+        self._sat.add_clause([self._variable(literal) for literal in clause])
+        if len(clause) == 1 and (edge := abs(clause[0]) - 1) < self._edges:
+            self.lower[edge] = self.upper[edge] = clause[0] > 0
+
+    def require_one(self, terms: Sequence[Sequence[int]]) -> None:
+        """All the edge literals of one of these terms must hold."""
+        self._sat.add_clause([self._term(tuple(term)) for term in terms])
+
+    def assumption(self, clause: Sequence[int]) -> int:
+        """A literal of the solver that makes the clause hold."""
+        if len(clause) == 1:
+            if clause[0] < -self._edges and -clause[0] not in self._denied:
+                self._denied.add(-clause[0])
+                self.encode(self._problem.lane_of(-clause[0]))
+            return self._variable(clause[0])
+        if (key := tuple(clause)) not in self._selectors:
+            self._selectors[key] = next(self._numbers)
+            self._sat.add_clause([-self._selectors[key], *map(self._variable, clause)])
+        return self._selectors[key]
+
+    def refutes(self, assumptions: list[int]) -> bool:
+        """Whether unit propagation alone meets a conflict."""
+        self._effort.spend(20)
+        return not self._sat.propagate(assumptions)[0]
+
+    def propose(self, assumptions: list[int], near: Bools) -> Bools | None:
+        self._sat.set_phases((np.arange(1, self._edges + 1) * np.where(near, 1, -1)).tolist())
+        answer = None
+        while answer is None:
+            self._sat.conf_budget(CONFLICTS_AT_ONCE)
+            answer = self._sat.solve_limited(assumptions, expect_interrupt=True)  # else it takes over Ctrl-C
+            counts = self._sat.accum_stats()
+            before, self._work = self._work, counts["propagations"] / 5 + counts["conflicts"] * 100
+            self._effort.spend(100 + self._work - before)
+        self._model = self._sat.get_model()
+        return np.array(self._model[: self._edges], int) > 0 if answer else None
+
+    def believes(self, literal: int) -> bool:
+        """Whether the last proposal took the literal to hold."""
+        variable = self._variable(literal)
+        return self._model[abs(variable) - 1] == variable
+
+    def culprits(self) -> Callable[[Sequence[int]], bool]:
+        """After a proposal failed: a test of whether the proof used a clause that was assumed."""
+        core = set(self._sat.get_core() or ())
+        return lambda clause: self.assumption(clause) in core
+
+    def encode(self, lane: Lane) -> None:
+        if lane not in self.encoded:
+            self.encoded.add(lane)
+            if walks := self._walks(lane):
+                edges, back = np.flatnonzero(self.upper), self._fresh(self._problem.space.size)
+                self._append(walk_clauses(walks, back, self._problem.edges[edges], edges + 1, self._true))
+
+    def add_lemmas(self) -> None:
+        size = self._problem.space.size
+        for lane in self._problem.marginal_lanes():
+            self.encode(lane)
+        lanes = [walks for lane in sorted(self.encoded) if (walks := self._walks(lane))]
+        treks, ancestors = self._fresh(2 * size * size).reshape(2, size, size)
+        treks = np.minimum(treks, treks.T)
+        treks[range(size), range(size)] = ancestors[range(size), range(size)] = self._true
+        for walks in lanes:
+            if walks.directed and not walks.cut.any():
+                ancestors[walks.source] = walks.reached
+        for clauses in path_lemmas(lanes, treks, ancestors, self._true):
+            self._append(clauses)
+
+    def _walks(self, lane: Lane) -> Walks | None:
+        """A lane with optional nodes has no Horn clauses, as what it is given depends on the graph."""
+        (roles, cut), atoms, true = self._problem.roles(lane), self._problem.atoms(lane).tolist(), self._true
+        if roles[OPTIONAL].any():
+            return None
+        stated, source = self._problem.stated(lane), int((roles[SOURCE] | roles[CAUSE]).argmax())
+        reached = np.array([sign * true or self._variables[a] for a, sign in zip(atoms, stated.tolist(), strict=True)])
+        reached[roles[GIVEN]], reached[source] = -true, true
+        denied = np.flatnonzero((stated < 0) | [atom in self._denied for atom in atoms])
+        return Walks(source, bool(roles[CAUSE, source]), roles[GIVEN], cut, reached, denied)
+
+    def _append(self, clauses: Ints) -> None:
+        clauses = clauses[(clauses != self._true).all(axis=1)]
+        self._sat.append_formula(clauses.tolist())
+        self._effort.spend(100 + len(clauses))
+
+    def _fresh(self, variables: int) -> Ints:
+        return np.fromiter(islice(self._numbers, variables), np.int64)
+
+    def _variable(self, literal: int) -> int:
+        if abs(literal) <= self._edges:
+            return literal
+        return self._variables[literal] if literal > 0 else -self._variables[-literal]
+
+    def _term(self, literals: tuple[int, ...]) -> int:
+        if len(literals) == 1:
+            return literals[0]
+        if literals not in self._terms:
+            self._terms[literals] = next(self._numbers)
+            self._sat.append_formula([[-self._terms[literals], literal] for literal in literals])
+        return self._terms[literals]
