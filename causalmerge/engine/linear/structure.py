@@ -23,10 +23,6 @@ class Bounds(NamedTuple):
     undecided: Bools
     confidence: Floats  # NaN where there is none
 
-    @property
-    def open(self) -> Bools:
-        return self.possible & ~self.present
-
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -43,10 +39,11 @@ class Structure:
         links = self.direct.possible | opened
         reach = transitive_closure(links) | np.eye(len(links), dtype=bool)
         ancestors = self.ancestor.possible | reach @ opened @ reach & known.ancestor.possible
+        confidence = np.where(links == self.direct.possible, self.direct.confidence, np.nan)
         likely, possible, confounded = self.caution or Caution(*np.zeros((3, *links.shape), bool))
         return replace(
             self,
-            direct=self.direct._replace(possible=links),
+            direct=self.direct._replace(possible=links, confidence=confidence),
             ancestor=self.ancestor._replace(possible=ancestors),
             caution=Caution(likely | opened, possible | opened if self.caution else links, confounded),
         )

@@ -50,7 +50,9 @@ def suggest(study: Study) -> Result:
     within = replace(study, settings=replace(study.settings, sat_search=search, time_limit=seconds))
     searched, graphs = search_with_samples(within, min(max(GRAPH_WORK // size**2, LEAST_GRAPHS), MOST_GRAPHS))
     forecast = Forecast(study, searched, graphs, deadline)
-    if candidates:
+    if not graphs:  # the time ran out
+        ranking = []
+    elif candidates:
         scored = zip(candidates, forecast.decided(candidates), settings.candidates, strict=True)
         ranking = [_ranked(study, design, expected, candidate.name) for design, expected, candidate in scored]
     else:

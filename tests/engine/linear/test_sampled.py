@@ -115,9 +115,11 @@ def test_a_zero_that_the_equations_contradict_is_withdrawn(monkeypatch):
     model = model_of(3, {(0, 1): 0.6, (1, 2): 0.7, (0, 2): 0.3})
     study = study_of(model, one_at_a_time(3), 5000, np.random.default_rng(0))
     mistaken = from_knowledge(replace(study, knowledge=Knowledge(facts=(Fact(0, 2, "direct", False),))))
+    mistaken.direct.confidence[0, 2] = 0.9
     monkeypatch.setattr("causalmerge.engine.linear.lininf.from_constraints", lambda *_: mistaken)
     result = solve(study)
     assert is_near(direct_rows(result)["v000", "v002"], 0.3)
+    assert direct_rows(result)["v000", "v002"].confidence is None
     assert ["effects on v002 did not fit" in warning for warning in result.warnings] == [True]
 
 

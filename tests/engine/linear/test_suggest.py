@@ -131,3 +131,10 @@ def test_a_large_study_gets_a_plan_alone_and_a_larger_one_a_refusal():
 def test_a_mistyped_name_is_refused(root):
     with pytest.raises(InputError, match="mistake"):
         causalmerge.run("suggest", root / "specs/suggest.yaml", {"suggest": {"untouchable": ["mistake"]}})
+
+
+def test_a_spent_time_limit_still_gives_the_plan(monkeypatch):
+    study = study_of(model_of(3, {(0, 1): 0.5}), ["ooo"])
+    monkeypatch.setattr(Deadline, "left", 0.0)
+    result = suggest(replace(study, settings=replace(study.settings, time_limit=1)))
+    assert (result.complete, result.findings.ranking, len(result.findings.experiments)) == (False, (), 3)
