@@ -17,8 +17,6 @@ from causalmerge.evidence.gaussian import FisherZ
 from causalmerge.evidence.moments import correlation_of
 from causalmerge.evidence.statements import StatedTest
 from causalmerge.evidence.table import TableTest, distinct, throughout
-from causalmerge.graphs.marked import MarkedGraph
-from causalmerge.graphs.pag import fits_a_mag
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Oracle, Statements, Table
 
@@ -124,11 +122,6 @@ def _test_of(study: Study, dataset: Dataset) -> IndependenceTest:
     match dataset.source:
         case Statements():
             return StatedTest(dataset.source.statements)
-        case Oracle(MarkedGraph() as graph) if not fits_a_mag(graph):
-            raise InputError(
-                f"The graph of {dataset.file or dataset.name} has circle marks but is no PAG. Look for a cycle, a ring "
-                "of o-o edges without a chord, or a <-> edge between a cause and its effect."
-            )
         case Oracle():
             from causalmerge.evidence.oracle import GraphOracle
 

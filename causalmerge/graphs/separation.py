@@ -64,23 +64,22 @@ def reach(edges: Ints, lanes: Lanes) -> Words:
 @njit(cache=True)
 def _reach_all(edges: Ints, lanes: Lanes, reached: Words) -> None:
     live, state = np.empty_like(edges), np.empty((3, reached.shape[1]), np.uint64)
-    present, count = np.ones(len(edges), np.bool_), 0
+    count = 0
     for word, experiment in enumerate(lanes.experiment):
         if word == 0 or experiment != lanes.experiment[word - 1]:
-            count = manipulate(edges, present, lanes.cut[experiment], lanes.sigma, live, state)
+            count = manipulate(edges, len(edges), lanes.cut[experiment], lanes.sigma, live, state)
         walk(live, count, lanes.sets, word, state, reached)
 
 
 @njit(cache=True, _nrt=False)
-def manipulate(edges: Ints, present: Bools, cut: Bools, sigma: bool, live: Ints, state: Words) -> int:
-    """Put in `live` the present edges that the intervention leaves, and count them."""
+def manipulate(edges: Ints, total: int, cut: Bools, sigma: bool, live: Ints, state: Words) -> int:
+    """Put in `live` those of the first `total` edges that the intervention leaves, and count them."""
     count = 0
-    for edge in range(len(edges)):
-        if present[edge]:
-            a, b, kind = edges[edge, 0], edges[edge, 1], edges[edge, 2]
-            if not (cut[b] or (kind == CONFOUNDER and cut[a])):
-                live[count, 0], live[count, 1], live[count, 2] = a, b, kind
-                count += 1
+    for edge in range(total):
+        a, b, kind = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+        if not (cut[b] or (kind == CONFOUNDER and cut[a])):
+            live[count, 0], live[count, 1], live[count, 2] = a, b, kind
+            count += 1
     for first in range(0, len(cut) if sigma else 0, 64):
         descendants = state[0]
         for node in range(len(cut)):

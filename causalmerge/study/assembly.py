@@ -8,6 +8,7 @@ from causalmerge.errors import InputError
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.cpdag import consistent_extension
 from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.graphs.pag import fits_a_mag
 from causalmerge.study.checks import check_scales, check_sizes, drop_uninformative
 from causalmerge.study.coding import encode, infer_variables
 from causalmerge.study.collinearity import check_collinearity
@@ -137,6 +138,11 @@ def _oracle(draft: Draft) -> Oracle:
             cause = "it does not say what `intervened` cuts" if draft.intervened else "no DAG fits it"
             raise InputError(f"{draft.label} has undirected edges, and {cause}. Direct them.")
         graph = CausalGraph.of(len(dag), [(a, b) for a, _, b in dag.edges()])
+    elif isinstance(graph, MarkedGraph) and not fits_a_mag(graph):
+        raise InputError(
+            f"{draft.label} has circle marks but is no PAG. Look for a cycle, a ring of o-o edges without a chord, "
+            "or a <-> edge between a cause and its effect."
+        )
     return Oracle(graph, tuple(hidden))
 
 

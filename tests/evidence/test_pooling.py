@@ -13,9 +13,8 @@ from causalmerge.errors import InputError
 from causalmerge.evidence import pooling
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.evidence.tails import log_beta_head, log_chi_squared_tail, log_normal_tails
-from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.study.model import Dataset
-from causalmerge.study.sources import Moments, Oracle, Statement, Statements
+from causalmerge.study.sources import Moments, Statement, Statements
 from tests.small_studies import ask, having, oracle, study_of, table
 
 METHODS = "fisher", "stouffer", "tippett", "mudholkar-george"
@@ -123,12 +122,3 @@ def test_of_statements_a_hard_one_decides_or_else_the_heavier_side():
     assert verdict(said, replace(said, independent=False, weight=None)) == -math.inf
     assert math.isnan(verdict(said, replace(said, independent=False)))
     assert math.isnan(verdict(replace(said, given=frozenset())))
-
-
-@pytest.mark.parametrize(
-    "edges",
-    [[(a, "o-o", (a + 1) % 4) for a in range(4)], [(0, "-->", 1), (1, "-->", 2), (2, "-->", 0), (3, "o->", 0)]],
-)
-def test_a_graph_with_circles_that_is_no_pag_is_refused(edges):
-    with pytest.raises(InputError, match="drawn has circle marks but is no PAG"):
-        pool(Dataset("drawn", (0, 1, 2, 3), Oracle(MarkedGraph.of(4, edges))), size=4)

@@ -65,6 +65,13 @@ def test_a_graph_hides_what_is_not_measured(load):
     assert np.argwhere(oracle.graph.confounded).tolist() == [[1, 2], [2, 1]]
 
 
+@pytest.mark.parametrize("edges", ["A o-o B;B o-o C;C o-o D;D o-o A", "A --> B;B --> C;C --> A;D o-> A"])
+def test_a_graph_with_circles_that_is_no_pag_is_refused(load, edges):
+    lines = "".join(f"{number}. {edge}\n" for number, edge in enumerate(edges.split(";"), 1))
+    with pytest.raises(InputError, match="has circle marks but is no PAG"):
+        load(f"Graph Nodes:\nA;B;C;D\n\nGraph Edges:\n{lines}", spec="datasets: [{graph: one.csv}]")
+
+
 def test_a_result_gives_its_first_graph():
     edges = [{"from": "B", "to": "A", "type": "<->"}]
     Path("r.json").write_text(json.dumps({"variables": ["A", "B"], "graphs": [{"kind": "pag", "edges": edges}]}))

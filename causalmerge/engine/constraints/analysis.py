@@ -4,8 +4,6 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.constraints.backbone import IMPOSSIBLE, SEEN, Backbone
 from causalmerge.engine.constraints.calibration import WIDEST, confidence, margins
@@ -58,12 +56,11 @@ class Analysis:
             optimum.search(proof_work(study, settings.budget))
         optimum.effort, granted = Effort(math.inf, deadline.share(WEIGHING_SHARE)), None
         with suppress(Exhausted):
-            optimum.weigh(margin)
-            self._margins = mean = margins(study, problem, optimum, settings.resamples, max(WIDEST, 2 * margin))
-            leads = np.stack([optimum.leads(), mean])
-            granted = np.column_stack(
-                [(leads <= [[TIE], [margin + TIE]]).any(0), (-leads <= [[TIE], [margin + TIE]]).any(0)]
-            )
+            optimum.weigh()
+            self._margins = margins(study, problem, optimum, settings.resamples, max(WIDEST, 2 * margin))
+            # A value stays open if it ties with the best graph, or trails by no more than the margin on average.
+            trails = [1, -1] * optimum.leads()[:, None], [1, -1] * self._margins[:, None]
+            granted = (trails[0] <= TIE) | (trails[1] <= margin + TIE)
         self.solver = Solver(problem.kept_by(optimum.graph), self.effort)
         self._backbone = Backbone(self.solver, granted)
         return self.solver.problem.as_flags(problem.as_graph(optimum.graph))

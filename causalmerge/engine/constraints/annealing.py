@@ -6,6 +6,7 @@ from numba import njit
 from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.engine.constraints.checking import Features, Scratch, Tables, cost_of, has_feature
 
+HOPE = 0.1  # a step is given up once it would have to save more than this share of the words still to be checked
 NO_FEATURES = Features(np.zeros((0, 1), np.int64), np.zeros(1, np.int64)), np.zeros((0, 2))  # with their least costs
 
 
@@ -32,16 +33,18 @@ def wander(
     cost = best_cost = checked_cost = cost_of(graph, tables, np.inf, words, scratch)
     _record(graph, scratch, cost, features, least, True)
     best[:] = graph
-    checked = graph.copy()
+    checked, subtotals = graph.copy(), scratch.subtotals.copy()
     for temperature in temperatures:
         first, second = _propose(graph, tables.edges, moves)
         _flip(graph, first, second)
         limit = cost - temperature * np.log(1 - np.random.random()) + 1e-9
+        for word in range(tables.first_weighted, tables.first_weighted + len(tables.weights)):
+            scratch.ceilings[word] = subtotals[word] + limit - cost + HOPE * (cost - subtotals[word])
         trial = cost_of(graph, tables, limit, quick_words, scratch)
         if trial == np.inf:
             _flip(graph, first, second)
             continue
-        cost = trial
+        cost, subtotals[:], scratch.ceilings[:] = trial, scratch.subtotals, np.inf
         if cost < best_cost or _record(graph, scratch, cost, features, least, False):
             if quick_words < words and cost_of(graph, tables, np.inf, words, scratch) == np.inf:
                 graph[:], cost = checked, checked_cost
@@ -50,6 +53,7 @@ def wander(
             checked[:], checked_cost = graph, cost
             if cost < best_cost:
                 best[:], best_cost = graph, cost
+    scratch.ceilings[:] = np.inf
     graph[:] = checked if quick_words < words else graph
     return best_cost
 

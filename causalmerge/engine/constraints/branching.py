@@ -30,11 +30,11 @@ class Proof:
     def __init__(self, problem: Problem, effort: Effort) -> None:
         tables, edges, none = problem.tables, len(problem.edges), np.zeros_like(problem.tables.connected)
 
-        def side(rows: Bools) -> Tables:
+        def side(sign: int) -> Tables:
+            rows = (tables.clauses * sign >= 0).all(axis=1)
             return tables._replace(clauses=tables.clauses[rows], clause_weights=tables.clause_weights[rows])
 
-        falling, rising = side((tables.clauses <= 0).all(axis=1)), side((tables.clauses >= 0).all(axis=1))
-        self._sides = Sides(tables, falling._replace(connected=none), rising._replace(separated=none))
+        self._sides = Sides(tables, side(-1)._replace(connected=none), side(1)._replace(separated=none))
         self._stack, self._height = np.zeros((edges + 2, 2, edges), bool), 1
         self._stack[0, 1] = True
         self._scratch, self._effort, self._work = scratch_for(tables), effort, problem.work

@@ -35,16 +35,20 @@ class Features(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    present: Ints
     live: Ints
     state: Words
     reached: Words
     order: Ints  # of the statement words; one that fails moves to the front, as it is likely to fail again
+    subtotals: Floats  # [word]: the cost of the last graph up to there
+    ceilings: Floats  # and the subtotal past which a graph is given up
 
 
 def scratch_for(tables: Tables) -> Scratch:
     words, size = tables.connected.shape
     state, reached = np.zeros((3, size), np.uint64), np.zeros((words, size), np.uint64)
-    return Scratch(np.empty_like(tables.edges), state, reached, np.arange(tables.first_weighted, words))
+    edges, order = np.empty_like(tables.edges), np.arange(tables.first_weighted, words)
+    return Scratch(edges, edges.copy(), state, reached, order, np.zeros(words), np.full(words, np.inf))
 
 
 def with_clauses(tables: Tables, clauses: Ints, weight: float) -> Tables:
@@ -63,11 +67,9 @@ def is_true(atom: int, graph: Bools, reached: Words) -> bool:
 
 
 @njit(cache=True, _nrt=False)
-def may_hold(clauses: Ints, row: int, lower: Bools, least: Words, upper: Bools, most: Words) -> bool:
-    """Whether the clause can hold in a graph between `lower` and `upper`, which reach `least` and `most`."""
+def holds(clauses: Ints, row: int, graph: Bools, reached: Words) -> bool:
     for column in range(clauses.shape[1]):
-        literal = clauses[row, column]
-        if is_true(literal, upper, most) if literal >= 0 else not is_true(-literal, lower, least):
+        if is_true(abs(clauses[row, column]), graph, reached) != (clauses[row, column] < 0):
             return True
     return False
 
@@ -93,13 +95,19 @@ def feature_values(graph: Bools, tables: Tables, features: Features, scratch: Sc
 
 
 @njit(cache=True, _nrt=False)
-def walk_words(graph: Bools, tables: Tables, first: int, last: int, scratch: Scratch) -> None:
-    lanes, count = tables.lanes, 0
+def walk_words(graph: Bools, tables: Tables, first: int, last: int, scratch: Scratch) -> int:
+    """Fill those words of `scratch.reached`. Return the number of the graph's edges, left in `scratch.present`."""
+    lanes, edges, present, total, count = tables.lanes, tables.edges, scratch.present, 0, 0
+    for edge in range(len(graph)):
+        if graph[edge]:
+            present[total, 0], present[total, 1], present[total, 2] = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+            total += 1
     for word in range(first, last):
         if word == first or lanes.experiment[word] != lanes.experiment[word - 1]:
             cut = lanes.cut[lanes.experiment[word]]
-            count = manipulate(tables.edges, graph, cut, lanes.sigma, scratch.live, scratch.state)
+            count = manipulate(present, total, cut, lanes.sigma, scratch.live, scratch.state)
         walk(scratch.live, count, lanes.sets, word, scratch.state, scratch.reached)
+    return total
 
 
 @njit(cache=True, _nrt=False)
@@ -118,10 +126,11 @@ def weight_of(wrong: np.uint64, word: int, node: int, tables: Tables) -> float:
 def cost_of(graph: Bools, tables: Tables, limit: float, words: int, scratch: Scratch) -> float:
     """The weight that the graph violates in the first `words` of the order, or infinity once that passes `limit`."""
     lanes, reached, order = tables.lanes, scratch.reached, scratch.order
-    walk_words(graph, tables, 0, tables.first_weighted, scratch)
+    total = walk_words(graph, tables, 0, tables.first_weighted, scratch)
     cost, experiment, count = 0.0, -1, 0
     for row in range(len(tables.clauses)):
-        if not may_hold(tables.clauses, row, graph, reached, graph, reached):
+        guard = -tables.clauses[row, 0] - 1  # most clauses start with an edge that must be absent
+        if (guard < 0 or guard >= len(graph) or graph[guard]) and not holds(tables.clauses, row, graph, reached):
             cost += tables.clause_weights[row]
     for place in range(words):
         if cost > limit or cost == np.inf:
@@ -129,7 +138,7 @@ def cost_of(graph: Bools, tables: Tables, limit: float, words: int, scratch: Scr
         word = order[place]
         if lanes.experiment[word] != experiment:
             experiment = lanes.experiment[word]
-            count = manipulate(tables.edges, graph, lanes.cut[experiment], lanes.sigma, scratch.live, scratch.state)
+            count = manipulate(scratch.present, total, lanes.cut[experiment], lanes.sigma, scratch.live, scratch.state)
         walk(scratch.live, count, lanes.sets, word, scratch.state, reached)
         for node in range(reached.shape[1]):
             here = reached[word, node]
@@ -140,6 +149,9 @@ def cost_of(graph: Bools, tables: Tables, limit: float, words: int, scratch: Scr
             for later in range(place, 0, -1):
                 order[later] = order[later - 1]
             order[0] = word
+        scratch.subtotals[word] = cost
+        if cost > scratch.ceilings[word]:
+            return np.inf
     return cost if cost <= limit else np.inf
 
 
@@ -165,7 +177,7 @@ def violated_statements(graph: Bools, tables: Tables, most: int, scratch: Scratc
 
 @njit(cache=True)
 def violated_clauses(clauses: Ints, graph: Bools, reached: Words) -> Bools:
-    return np.array([not may_hold(clauses, row, graph, reached, graph, reached) for row in range(len(clauses))])
+    return np.array([not holds(clauses, row, graph, reached) for row in range(len(clauses))])
 
 
 @njit(cache=True)

@@ -11,7 +11,7 @@ from causalmerge.engine.background import background_of, known_pag
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.classes import as_mag, members
 from causalmerge.engine.constraints.effort import Effort, Exhausted
-from causalmerge.engine.constraints.limits import check_size
+from causalmerge.engine.constraints.limits import check_limits
 from causalmerge.engine.constraints.logic import relation_feature
 from causalmerge.engine.constraints.problem import Problem, Space
 from causalmerge.engine.constraints.sources import problem_of
@@ -35,7 +35,7 @@ RELATIONS: tuple[Relation, ...] = ("adjacent", "ancestor")
 
 def admit_integration(study: Study, command: str) -> Study:
     """Refuse a study that no MAG describes. Otherwise return it less the knowledge that its interventions may undo."""
-    check_size(study, command)
+    check_limits(study, command)
     targets = study.datasets[0].intervened
     if other := next((dataset for dataset in study.datasets if dataset.intervened != targets), None):
         raise InputError(
@@ -79,11 +79,11 @@ def integrate(
     background = background_of(study.knowledge, len(names), problem.space.roots, command)
     pags = sorted((known_pag(mag, background) for mag in mags), key=lambda pag: (len(e := list(pag.edges())), e))
     findings = ConstraintFindings(
-        cost=optimum and round(optimum.cost, 9),
-        lower_bound=optimum and round(optimum.lower_bound, 9),
+        cost=round(optimum.cost, 9) if optimum else None,
+        lower_bound=round(optimum.lower_bound, 9) if optimum else None,
         truncated=not whole,
         summary=_summary(pags, names) if pags else None,
-        witness=witness and named_graph("pag", as_mag(witness), names),
+        witness=named_graph("pag", as_mag(witness), names) if witness else None,
         clashes=tuple(clashes),
         overruled=overruled(analysis, names),
     )

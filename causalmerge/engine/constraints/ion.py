@@ -9,7 +9,9 @@ from causalmerge.engine.constraints.integration import admit_integration, integr
 from causalmerge.engine.constraints.limits import effort_for
 from causalmerge.engine.constraints.logic import Rule, ancestor
 from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.fci import fci_pag
 from causalmerge.errors import InputError
+from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.marked import CIRCLE, TAIL, MarkedGraph
 from causalmerge.graphs.pag import mag_of, pag_of
 from causalmerge.result.constraints import Clash
@@ -40,9 +42,6 @@ def ion(study: Study) -> Result:
 def _as_graph(study: Study, dataset: Dataset, deadline: Deadline) -> Dataset:
     if isinstance(dataset.source, Oracle):
         return dataset
-    from causalmerge.engine.fci import fci_pag
-    from causalmerge.evidence.pooled import PooledTest
-
     pag = fci_pag(PooledTest(study, [dataset]), dataset.measured, study.settings.test.alpha, deadline)
     return replace(dataset, source=Oracle(pag))
 

@@ -4,7 +4,9 @@ from causalmerge.engine.constraints.effort import Effort
 from causalmerge.engine.constraints.sources import is_sample
 from causalmerge.engine.deadline import Deadline
 from causalmerge.errors import InputError
+from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.study.model import Study
+from causalmerge.study.sources import Oracle
 
 MOST_VARIABLES = 100
 SOLVER_WORK = 150e6
@@ -14,12 +16,18 @@ PROOF_WORK_ON_SAMPLES = 0.3e6  # their weights are estimates, so the margins say
 PROVABLE = 9  # variables
 
 
-def check_size(study: Study, command: str) -> None:
+def check_limits(study: Study, command: str) -> None:
     if len(study.names) > MOST_VARIABLES:
         raise InputError(
             f"{command} takes up to {MOST_VARIABLES} variables, not {len(study.names):,}. Choose some with `measured` "
             "or, where one dataset measures them all, use fci or gies."
         )
+    for dataset in study.datasets:
+        graph = dataset.source.graph if isinstance(dataset.source, Oracle) else None
+        if isinstance(graph, MarkedGraph) and any(edge in ("---", "--o") for _, edge, _ in graph.edges()):
+            raise InputError(
+                f"{command} assumes no selection bias, but the PAG of {dataset.name} has a --- or --o edge. Use fci."
+            )
 
 
 def effort_for(study: Study, budget: float) -> Effort:

@@ -6,19 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from causalmerge import progress
-from causalmerge.arrays import Bools, Floats, Ints
+from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.constraints.annealing import wander
 from causalmerge.engine.constraints.branching import Proof
 from causalmerge.engine.constraints.checking import Tables, scratch_for, with_clauses
 from causalmerge.engine.constraints.effort import Effort
-from causalmerge.engine.constraints.logic import ways
 from causalmerge.engine.constraints.problem import Problem, padded
 
 SWEEPS = 100  # steps of one annealing run for each candidate edge
 FIRST_RUNS = 4
 RESAMPLE_HEAT = 2.5  # hot enough to leave the graph that it starts from
-WARM_RUNS, WARMTH = 4, 1.5  # the walk around the best graph: its length in runs, and its temperature in log odds
-OWN_RUNS = 2  # for each feature of the best graph
+WARM_RUNS, WARMTH = 2, 1.5  # the walk around the best graph: its length in runs, and its temperature in log odds
 COOLING = 30  # the first temperature over the last
 WORK_AT_ONCE = 50_000  # Ctrl-C and the time limit are looked at in between
 PROOF_SHARE = 4  # its work for each unit of annealing
@@ -47,7 +45,7 @@ class Optimum:
                 before = self.effort.spent
                 self._anneal(run)
                 advance(1)
-        turn, end = (self.effort.spent - before) * PROOF_SHARE, self.effort.spent + work * (1 - BOUND_SHARE)
+        turn, end = (self.effort.spent - before) * PROOF_SHARE + 1, self.effort.spent + work * (1 - BOUND_SHARE)
         proof = Proof(self._problem, self.effort)
         with progress.task("Proving it best"):
             while not self._prove(proof, self.cost, min(self.effort.spent + turn, end)) and self.effort.spent < end:
@@ -57,27 +55,13 @@ class Optimum:
             while not self.proven and self._prove(Proof(self._problem, self.effort), min(limit, self.cost), end):
                 limit *= 1.25
 
-    def weigh(self, margin: float) -> None:
-        """Look for cheap graphs with the other value of each feature that seems to be settled by that margin.
-
-        A warm walk adds each edge in passing. A feature that the best graph has is only lost by a move of many edges
-        at once, so each of those gets runs of its own.
-        """
-        self._walk(self.graph, self._moves, np.full(WARM_RUNS * SWEEPS * len(self._moves), WARMTH))
-        held = np.flatnonzero(self.least[:, 0] > self.cost + margin)
-        with progress.task("Weighing the alternatives", len(held)) as advance:
-            for row in held.tolist():
-                clauses = self._problem.literals(ways(self._problem.features[row], False)[0])
-                tables = with_clauses(self._problem.tables, padded(clauses), 10 * self._heat)
-                for _ in range(OWN_RUNS):
-                    if self.least[row, 0] > self.cost + margin:
-                        moves = self._moves_around(row)
-                        self._walk(self.graph, moves, self._cooling(self._heat / 2, len(moves) // 2), tables)
-                advance(1)
+    def weigh(self) -> None:
+        """Walk around the best graph, which meets the cheap graphs that differ from it in each feature."""
+        self._walk(self.graph, np.full(WARM_RUNS * SWEEPS * len(self.graph), WARMTH))
 
     def follow(self) -> None:
         """A short search, for a start that is the best graph of much the same problem."""
-        self._walk(self.graph, self._moves, self._cooling(self._heat * RESAMPLE_HEAT, len(self._moves)))
+        self._walk(self.graph, self._cooling(self._heat * RESAMPLE_HEAT))
 
     def leads(self) -> Floats:
         """How much more the cheapest graph without each feature costs than the cheapest with it."""
@@ -86,24 +70,26 @@ class Optimum:
     def best_with(self, clauses: Sequence[Sequence[int]], start: Bools) -> Bools:
         """A cheap graph among those that satisfy these clauses too, as `start` does."""
         tables = with_clauses(self._problem.tables, padded(clauses), math.inf)
-        return self._walk(start, self._moves, self._cooling(self._heat, len(start)), tables)
+        return self._walk(start, self._cooling(self._heat), tables)
 
     def _anneal(self, run: int) -> None:
         """A fresh start finds another basin, and reheating the best graph mends one part of it."""
         start, heat = (self.graph, self._heat / 3) if run % 2 else (self._start, self._heat)
-        self._walk(start, self._moves, self._cooling(heat, len(start)))
+        self._walk(start, self._cooling(heat))
 
-    def _cooling(self, heat: float, edges: int) -> Floats:
-        return np.geomspace(heat, self._heat / COOLING, SWEEPS * edges)
+    def _cooling(self, heat: float) -> Floats:
+        return np.geomspace(heat, self._heat / COOLING, SWEEPS * len(self.graph))
 
-    def _walk(self, start: Bools, moves: Ints, temperatures: Floats, tables: Tables | None = None) -> Bools:
+    def _walk(self, start: Bools, temperatures: Floats, tables: Tables | None = None) -> Bools:
         """Return the cheapest graph met under these tables."""
         problem, graph, found, best, least = self._problem, start.copy(), start.copy(), start, math.inf
         tables, step = tables or problem.tables, math.ceil(WORK_AT_ONCE / problem.work)
         for first in range(0, len(temperatures), step):
             self._walks += 1
             part, features, words = temperatures[first : first + step], problem.numbered_features, problem.quick_words
-            cost = wander(graph, tables, self._scratch, words, moves, part, features, self.least, found, self._walks)
+            cost = wander(
+                graph, tables, self._scratch, words, self._moves, part, features, self.least, found, self._walks
+            )
             if cost < least:
                 best, least = found.copy(), cost
                 self._offer(best)
@@ -122,15 +108,6 @@ class Optimum:
         if proof.done:
             self.lower_bound = min(limit, self.cost)
         return proof.done
-
-    def _moves_around(self, row: int) -> Ints:
-        """The edges at the ends of a feature, and those among their neighbours in the best graph."""
-        atoms = (atom for term in self._problem.features[row] for atom in term)
-        ends, pairs = np.zeros(self._problem.space.size, bool), self._problem.edges[:, :2]
-        ends[[node for atom in atoms for node in atom[:2]]] = True
-        near = ends.copy()
-        near[pairs[self.graph & ends[pairs].any(axis=1)]] = True
-        return np.flatnonzero(ends[pairs].any(axis=1) | near[pairs].all(axis=1))
 
 
 def _weight_of_a_pair(problem: Problem) -> float:

@@ -141,7 +141,7 @@ class Problem:
             np.concatenate([none, *(block.separated for block in blocks)]),
             np.concatenate([np.zeros((0, size, 64)), *(b.weights for b in blocks if b.weights is not None)]),
             len(none),
-            padded(list(weights)),
+            padded(list(weights), 1),
             np.array(list(weights.values())),
         )
 
@@ -212,7 +212,7 @@ class Problem:
             block, nodes = self.ordered_blocks[place], {*source, y, *given, *optional}
             datasets = tuple(dataset for dataset in block.datasets if nodes.issubset(dataset.measured))
             weight = math.inf if block.weights is None else float(block.weights[word - self.first_words[place], y, bit])
-            yield Stated(Connection(*source, y, given, optional, intervened), bool(stated[y] > 0), datasets, weight)
+            yield Stated(Connection(min(source), y, given, optional, intervened), bool(stated[y] > 0), datasets, weight)
 
     def violated(self, graph: Bools) -> Iterator[Stated]:
         reached = self.reach(graph)

@@ -48,8 +48,8 @@ def questions_around(skeleton: Skeleton) -> Iterator[Question]:
 def asked(test: IndependenceTest, questions: Iterable[Question], nodes: Ints, size: int) -> Answers:
     """Those tests against each of the nodes that can be made."""
     by_size: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-    for x, given in sorted(set(questions)):
-        by_size[len(given)].append((x, *given))
+    for source, members in sorted(set(questions)):
+        by_size[len(members)].append((source, *members))
     found = [(under_any_set(nodes[:0], nodes[:0], nodes, size), np.zeros(0))]
     for batch in map(np.array, by_size.values()):
         x, given = batch[:, 0], np.zeros((len(batch), size), bool)

@@ -6,7 +6,7 @@ from causalmerge.engine.constraints import logic
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.backbone import sample_graphs
 from causalmerge.engine.constraints.explanations import explanation
-from causalmerge.engine.constraints.limits import check_size, effort_for
+from causalmerge.engine.constraints.limits import check_limits, effort_for
 from causalmerge.engine.constraints.problem import Space
 from causalmerge.engine.constraints.sources import MOST_LISTED, is_sample, partly_listed, problem_of
 from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, shortfalls
@@ -24,7 +24,7 @@ RELATIONS: tuple[Relation, ...] = ("direct", "confounder", "adjacent", "ancestor
 
 
 def admit(study: Study) -> Space:
-    check_size(study, "sat-search")
+    check_limits(study, "sat-search")
     settings = study.settings.sat_search
     tested = {node for dataset in study.datasets if is_sample(dataset) for node in dataset.measured}
     discrete = [study.names[node] for node in sorted(tested) if study.variables[node].levels is not None]
@@ -54,8 +54,8 @@ def search_with_samples(study: Study, count: int) -> tuple[Result, list[CausalGr
     asked = [{study.index[pair.x], study.index[pair.y]} for pair in settings.explain]
     findings = ConstraintFindings(
         separation=("sigma" if space.sigma else "d") if space.cycles else None,
-        cost=optimum and round(optimum.cost, 9),
-        lower_bound=optimum and round(optimum.lower_bound, 9),
+        cost=round(optimum.cost, 9) if optimum else None,
+        lower_bound=round(optimum.lower_bound, 9) if optimum else None,
         answers=tuple(
             Answer(text, verdict.status, verdict.confidence)
             for (text, _), verdict in zip(questions, verdicts[len(keys) :], strict=True)

@@ -19,6 +19,7 @@ from causalmerge.engine.constraints.problem import Lane, Problem, padded
 from causalmerge.engine.constraints.repair import Repair
 
 LESSONS_AT_ONCE = 4
+LEMMA_DELAY = 20_000
 HEAD_START = 20  # proposals before local search joins in
 LOCAL_SHARE = 2.0  # its work for each unit of the solver's
 
@@ -37,7 +38,7 @@ class Solver:
         self._waiting = problem.separating_lanes()
         # The lemmas are added once the search has cost as much as they will.
         separations = np.bitwise_count(problem.tables.separated[: problem.tables.first_weighted + problem.quick_words])
-        self._until_lemmas = float(separations.sum()) * problem.space.size + 20_000
+        self._until_lemmas = float(separations.sum()) * problem.space.size + LEMMA_DELAY
         self.settle([[literal for literal in clause if literal] for clause in problem.tables.clauses.tolist()])
 
     @property

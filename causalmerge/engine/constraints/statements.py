@@ -23,7 +23,7 @@ class Tests(NamedTuple):
     optional: Bools
 
     def only(self, chosen: Bools) -> "Tests":
-        return Tests(*(column[chosen] for column in self))
+        return Tests(self.x[chosen], self.y[chosen], self.given[chosen], self.optional[chosen])
 
 
 class Stated(NamedTuple):
@@ -92,7 +92,7 @@ def blocks_of(datasets: Sequence[Dataset], tests: Tests, odds: Floats) -> Iterat
 def _lanes(tests: Tests) -> tuple[Words, Ints]:
     """Tests with one source and one set share a lane, unless they are the same test. Small sets come first."""
     x, y, given, optional = tests
-    anchored, row = optional.any(axis=1), np.arange(len(x))
+    anchored, row = optional.sum(axis=1) > 0, np.arange(len(x))
     sets = np.zeros((len(x), ROLES, given.shape[1]), bool)
     sets[row, SOURCE, x], sets[:, GIVEN], sets[:, OPTIONAL] = True, given, optional
     sets[:, ANCHOR] = given & anchored[:, None]

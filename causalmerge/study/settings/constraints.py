@@ -36,7 +36,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class EngineSettings:
-    margin: Annotated[float, About("With weights: the log odds by which a status must win", least=0)] = 4.0
+    margin: Annotated[float, About("With weights: the log odds by which a status must win", least=0)] = 3.5
     resamples: Annotated[int, About("With weights: resamples over which that is averaged", least=0, most=1000)] = 8
     budget: Annotated[float, About("Multiplies the work that the search may do", least=0, strict=True)] = 1.0
 

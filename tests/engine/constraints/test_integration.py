@@ -1,0 +1,163 @@
+"""`iod` and `ion` against a list of every MAG on four variables."""
+
+import random
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from itertools import combinations, product
+
+import pytest
+
+from causalmerge.engine.constraints import clashes
+from causalmerge.engine.constraints.iod import iod
+from causalmerge.engine.constraints.ion import ion
+from causalmerge.errors import ContradictionError, InputError
+from causalmerge.graphs.marked import MarkedGraph
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import simulate
+from causalmerge.study.knowledge import Fact, Knowledge
+from causalmerge.study.model import Dataset
+from causalmerge.study.sources import Oracle
+from tests.brute_force import connected, descendants, pairs_of
+from tests.engine.constraints.worlds import every_test, found, has, is_cyclic, oracle_of, rows, split, status_over
+from tests.small_studies import having, oracle, study_of
+
+PAIRS = list(combinations(range(4), 2))
+
+
+@cache
+def classes():
+    """The MAGs by their sets of independences."""
+    members = defaultdict(list)
+    for edges in product(*([None, ("direct", a, b), ("direct", b, a), ("confounder", a, b)] for a, b in PAIRS)):
+        direct, confounded = mag = split([edge for edge in edges if edge])
+        if not (is_cyclic(direct) or any({a, b} <= descendants(direct, end) for a, b in confounded for end in (a, b))):
+            independences = frozenset(test for test in every_test(range(4)) if not connected(*mag, *test))
+            if len({test[:2] for test in independences}) == edges.count(None):
+                members[independences].append(mag)
+    return members
+
+
+def marks_of(mags):
+    def mark(a, b):
+        tails = {(b, a) in direct for direct, _ in mags}
+        return "o" if len(tails) == 2 else "-" if True in tails else ">"
+
+    return frozenset(
+        (a, b, mark(a, b)) for pair in PAIRS if has(mags[0], "adjacent", *pair) for a, b in (pair, pair[::-1])
+    )
+
+
+def drawn(graph, names):
+    edges = [(names.index(edge.source), edge.type.replace("<", ">"), names.index(edge.target)) for edge in graph.edges]
+    return frozenset(end for a, kind, b in edges for end in ((a, b, kind[2]), (b, a, kind[0])))
+
+
+def margins(seed):
+    """A study of a random MAG, and the classes that agree with it on what is measured."""
+    rng = random.Random(seed)
+    independences, mags = rng.choice(list(classes().items()))
+    covers = rng.sample([[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]], rng.randint(2, 3))
+    tests = {test for measured in covers for test in every_test(measured)}
+    datasets = (Dataset(f"d{n}", tuple(measured), oracle_of(mags[0], 4, measured)) for n, measured in enumerate(covers))
+    return study_of(4, *datasets), [mags for other, mags in classes().items() if other & tests == independences & tests]
+
+
+def statuses(fitting):
+    keys = rows(4, ("adjacent", "ancestor"))
+    return {key: status_over(has(mag, *key) for mags in fitting for mag in mags) for key in keys}
+
+
+def test_the_list_of_mags_is_the_known_one():
+    assert (len(classes()), sum(map(len, classes().values()))) == (248, 2492)
+
+
+@pytest.mark.parametrize("search", [iod, ion])
+def test_every_pag_is_listed_once(search):
+    for seed in range(30):
+        study, fitting = margins(seed)
+        result = search(study)
+        listed = [drawn(graph, result.variables) for graph in result.graphs]
+        assert len(listed) == len(fitting) and set(listed) == set(map(marks_of, fitting)), seed
+        assert result.complete and not result.findings.truncated
+        assert found(result) == statuses(fitting)
+        for edge in result.findings.summary.edges:
+            a, b = map(result.variables.index, (edge.source, edge.target))
+            share = sum(has(mags[0], "adjacent", a, b) for mags in fitting) / len(fitting)
+            assert edge.share == pytest.approx(share, abs=1e-4)
+
+
+def test_statuses_cover_the_graphs_that_are_not_listed():
+    study, fitting = next(case for case in map(margins, range(30)) if len(case[1]) > 5)
+    result = iod(having(study, iod={"max_graphs": 2}))
+    assert len(result.graphs) == 2 and result.findings.truncated and result.complete
+    assert found(result) == statuses(fitting)
+
+
+def test_knowledge_keeps_the_members_that_satisfy_it():
+    for seed in range(30):
+        study, fitting = margins(seed)
+        _, a, b = key = random.Random(seed).choice(rows(4, ("ancestor",)))
+        study = replace(study, knowledge=Knowledge(((b,), (a,))))
+        if fitting := [kept for mags in fitting if (kept := [mag for mag in mags if not has(mag, *key)])]:
+            result = iod(study)
+            assert len(result.graphs) == len(fitting) and found(result) == statuses(fitting)
+            assert not any({(b, a, "o"), (b, a, "-")} & drawn(graph, result.variables) for graph in result.graphs)
+        else:
+            with pytest.raises(ContradictionError):
+                iod(study)
+
+
+def pag(name, measured, *edges):
+    return Dataset(name, measured, Oracle(MarkedGraph.of(len(measured), edges)))
+
+
+def test_a_clash_is_reported_and_its_pair_becomes_unknown():
+    result = ion(study_of(3, pag("one", (0, 1), (0, "o-o", 1)), pag("two", (0, 1, 2), (1, "o-o", 2))))
+    (clash,) = result.findings.clashes
+    assert [fact[:4] for fact in clash.facts] == ["one:", "two:"] and all("v00 and v01" in f for f in clash.facts)
+    assert found(result)["adjacent", 0, 1] == "unknown" and result.complete and result.graphs
+
+
+def test_marks_beyond_the_class_are_facts_too():
+    one, two = pag("one", (0, 1), (0, "-->", 1)), pag("two", (0, 1), (1, "-->", 0))
+    assert found(ion(study_of(2, one)))["ancestor", 0, 1] == "present"
+    result = ion(study_of(2, one, two))
+    assert result.findings.clashes and found(result)["ancestor", 0, 1] == "unknown"
+
+
+def test_ion_never_forgets_knowledge():
+    study = study_of(2, pag("one", (0, 1)))
+    result = ion(replace(study, knowledge=Knowledge(facts=(Fact(0, 1, "direct", True, text="known"),))))
+    assert "known" in result.findings.clashes[0].facts and found(result)["ancestor", 0, 1] == "present"
+
+
+@pytest.mark.parametrize("patience", [clashes.PATIENCE, 1], ids=["traced", "tangled"])
+def test_ion_answers_for_small_samples_that_clash_all_over(patience, monkeypatch):
+    monkeypatch.setattr(clashes, "PATIENCE", patience)
+    study = simulate(Design(8, degree=3, datasets=4, overlap=0.8, rows=150, seed=2)).study
+    result = ion(having(study, ion={"max_graphs": 5}))
+    assert result.findings.clashes and result.graphs and result.complete
+
+
+def test_iod_on_samples_overrules_tests_and_still_lists_graphs():
+    simulation = simulate(Design(8, datasets=3, overlap=0.75, rows=4000, seed=1))
+    result, truth = iod(having(simulation.study, iod={"max_graphs": 5})), pairs_of(simulation.graph)
+    called = [(status, has(truth, *key)) for key, status in found(result).items() if key[0] == "adjacent"]
+    assert result.graphs and result.findings.overruled
+    assert ("present", True) in called and not {("present", False), ("absent", True)} & set(called)
+
+
+def test_a_common_intervention_leaves_nothing_pointing_into_its_target():
+    result = iod(oracle(3, [(0, 1), (1, 2)], intervened=frozenset({1})))
+    assert [drawn(graph, result.variables) & {(1, 2, ">")} for graph in result.graphs] == [{(1, 2, ">")}]
+    assert found(result)["ancestor", 1, 2] == "present" and "intervenes on v01" in result.warnings[0]
+
+
+def test_what_no_mag_describes_is_sent_to_sat_search():
+    plain = oracle(2, [(0, 1)])
+    mixed = study_of(2, *plain.datasets, replace(plain.datasets[0], name="trial", intervened=frozenset({0})))
+    confounded = replace(plain, knowledge=Knowledge(facts=(Fact(0, 1, "confounder", True),)))
+    for study in (mixed, oracle(2, [(0, 1), (1, 0)]), confounded):
+        with pytest.raises(InputError, match="sat-search"):
+            iod(study)

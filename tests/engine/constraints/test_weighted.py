@@ -1,0 +1,126 @@
+"""Weighted statements against brute force, and sampled data against the graph that made them."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from causalmerge.engine.constraints import optimum
+from causalmerge.engine.constraints.sat_search import sat_search
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import simulate
+from causalmerge.study.knowledge import Fact, Knowledge
+from causalmerge.study.model import Dataset
+from causalmerge.study.settings.constraints import Pair
+from causalmerge.study.sources import Statement, Statements
+from tests.brute_force import pairs_of
+from tests.engine.constraints.worlds import World, as_pairs, found, has, rows, status_over
+from tests.small_studies import having, sampled, study_of, table
+
+
+def noisy(world):
+    """Half of the statements, of which a quarter are wrong, and a few true ones without a weight."""
+    rng = world.rng
+
+    def spoilt(one):
+        wrong, weight = rng.random() < 0.25, round(rng.uniform(0.5, 9), 3)
+        return one if rng.random() < 0.1 else replace(one, independent=one.independent != wrong, weight=weight)
+
+    return [[spoilt(one) for one in every if rng.random() < 0.5] for every in world.true_statements()]
+
+
+def cost(world, stated, graph):
+    designs = zip(stated, world.designs, strict=True)
+    return sum(one.weight or np.inf for every, (_, cut) in designs for one in every if not world.says(graph, one, cut))
+
+
+@pytest.mark.parametrize(("cycles", "sigma"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize("sweeps", [optimum.SWEEPS, 0], ids=["annealed", "by branching alone"])
+def test_the_optimum_is_found_and_proven(cycles, sigma, sweeps, monkeypatch):
+    monkeypatch.setattr(optimum, "SWEEPS", sweeps)
+    for seed in range(10):
+        world = World.random(seed, cycles, sigma)
+        stated = noisy(world)
+        if any(one.weight for every in stated for one in every):
+            result = sat_search(world.study(stated, resamples=0))
+            least, findings = min(cost(world, stated, graph) for graph in world.graphs()), result.findings
+            assert result.complete
+            assert findings.cost == findings.lower_bound == pytest.approx(least)
+            assert cost(world, stated, as_pairs(result.graphs[0], result.variables)) == pytest.approx(least)
+            assert sum(test.weight for test in findings.overruled) == pytest.approx(least)
+
+
+@pytest.mark.parametrize("margin", [0.0, 2.0])
+def test_a_status_holds_in_every_graph_within_the_margin(margin):
+    for seed in range(20, 35):
+        world = World.random(seed)
+        stated = noisy(world)
+        costs = [(cost(world, stated, graph), graph) for graph in world.graphs()]
+        near = [graph for price, graph in costs if price <= min(costs)[0] + margin + 1e-9]
+        result = sat_search(world.study(stated, margin=margin, resamples=0))
+        assert found(result) == {key: status_over(has(graph, *key) for graph in near) for key in rows(world.size)}, seed
+
+
+def test_an_unproven_optimum_has_a_true_lower_bound():
+    rng = np.random.default_rng(0)
+    tests = [(x, y, frozenset({z} - {x, y})) for x in range(7) for y in range(x) for z in range(7) if z != x]
+    stated = Statements(tuple(Statement(*test, rng.random() < 0.5, rng.uniform(1, 5)) for test in tests))
+    study = study_of(7, Dataset("lab", tuple(range(7)), stated))
+    result = sat_search(having(study, sat_search={"budget": 0.01, "resamples": 0}))
+    assert not result.complete and 0 < result.findings.lower_bound < result.findings.cost
+    assert any("none costs less than" in warning for warning in result.warnings)
+
+
+def pair(weight):
+    return study_of(2, Dataset("lab", (0, 1), Statements((Statement(0, 1, frozenset(), False, weight),))))
+
+
+def test_weak_evidence_is_unknown_and_its_explanation_shows_both_sides():
+    weak = sat_search(having(pair(1.0), sat_search={"explain": (Pair("v00", "v01"),)}))
+    (why,) = (why for why in weak.findings.explanations if why.relation == "adjacent")
+    assert why.status == "unknown" and [bool(graph.edges) for graph in why.graphs] == [True, False]
+    firm, firmer = (next(r for r in sat_search(pair(w)).statuses if r.relation == "adjacent") for w in (6.0, 20.0))
+    assert firm.status == firmer.status == "present" and 0.9 < firm.confidence < firmer.confidence < 1
+
+
+def test_knowledge_may_leave_no_edge_to_choose():
+    result = sat_search(replace(pair(5.0), knowledge=Knowledge(facts=(Fact(0, 1, "adjacent", False),))))
+    assert result.complete and result.findings.cost == 5 and set(found(result).values()) == {"absent"}
+
+
+def test_statuses_from_samples_are_nearly_always_right():
+    calls = Counter()
+    for seed in range(12):
+        design = Design(7, confounders=1, experiments=3, overlap=0.85, rows=3000, source="covariance", seed=seed)
+        simulation = simulate(design)
+        result, truth = sat_search(having(simulation.study, sat_search={"cycles": False})), pairs_of(simulation.graph)
+        calls.update((status, has(truth, *key)) for key, status in found(result).items())
+    assert calls["present", True] > 100 and calls["present", False] < 0.05 * calls["present", True]
+    assert calls["absent", False] > 700 and calls["absent", True] < 0.02 * calls["absent", False]
+
+
+def test_a_few_rows_decide_nothing():
+    assert set(found(sat_search(sampled(*np.random.default_rng(0).normal(size=(3, 8))))).values()) == {"unknown"}
+
+
+def test_datasets_of_one_experiment_are_pooled():
+    rng = np.random.default_rng(0)
+    labs = [table(rng.multivariate_normal([0, 0], [[1, 0.15], [0.15, 1]], 150), name=f"lab{n}") for n in range(20)]
+    assert found(sat_search(study_of(2, labs[0])))["adjacent", 0, 1] != "present"
+    assert found(sat_search(study_of(2, *labs)))["adjacent", 0, 1] == "present"
+
+
+def test_a_weak_collider_does_not_give_the_first_tier_a_hidden_cause():
+    rng = np.random.default_rng(3)
+    age = rng.normal(size=400)
+    result = sat_search(
+        replace(sampled(age, *(0.2 * age + rng.normal(size=(2, 400)))), knowledge=Knowledge(((0,), (1, 2))))
+    )
+    assert as_pairs(result.graphs[0], result.variables) == ([(0, 1), (0, 2)], [])
+
+
+def test_a_time_limit_leaves_statuses_undecided():
+    study = simulate(Design(20, experiments=2, source="covariance")).study
+    result = sat_search(replace(study, settings=replace(study.settings, time_limit=1e-9)))
+    assert not result.complete and set(found(result).values()) == {"undecided"}
