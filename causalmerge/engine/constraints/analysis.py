@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.constraints.backbone import IMPOSSIBLE, SEEN, Backbone
 from causalmerge.engine.constraints.calibration import WIDEST, confidence, margins
@@ -59,8 +61,8 @@ class Analysis:
             optimum.weigh()
             self._margins = margins(study, problem, optimum, settings.resamples, max(WIDEST, 2 * margin))
             # A value stays open if it ties with the best graph, or trails by no more than the margin on average.
-            trails = [1, -1] * optimum.leads()[:, None], [1, -1] * self._margins[:, None]
-            granted = (trails[0] <= TIE) | (trails[1] <= margin + TIE)
+            here, on_average = (np.column_stack([lead, -lead]) for lead in (optimum.leads(), self._margins))
+            granted = (here <= TIE) | (on_average <= margin + TIE)
         self.solver = Solver(problem.kept_by(optimum.graph), self.effort)
         self._backbone = Backbone(self.solver, granted)
         return self.solver.problem.as_flags(problem.as_graph(optimum.graph))

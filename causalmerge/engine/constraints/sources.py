@@ -84,7 +84,7 @@ def _exact(study: Study, dataset: Dataset, space: Space, deadline: Deadline) -> 
         test = PooledTest(study, [dataset])
         tests, log_p = searched(study, [dataset], test, deadline)
         # On a cycle the search may miss a d-separating set, so its failure to find one proves nothing.
-        sound = space.has_mags | ~tests.optional.any(axis=1)
+        sound = (tests.optional.sum(axis=1) == 0) | space.has_mags
         yield from hard(tests.only(sound), log_p[sound])
     if not space.has_mags and len(nodes) <= MOST_LISTED:
         tests, log_p = asked(test, every_question(nodes), nodes, size)
