@@ -43,7 +43,7 @@ def split(draft: Draft, keys: Block) -> list[Draft]:
             tags.append("+".join(chosen) or "none")
         name = ":".join((draft.name, *tags))
         part = replace(draft, name=name, label=f"{draft.label} ({':'.join(tags)})", rows=rows.rows(members))
-        part.transforms = {}
+        part.transforms, part.held = {}, []  # each part fills its own
         setattr(part, spec.role, sorted({*getattr(draft, spec.role), *chosen}))
         drafts.append(part)
     return drafts

@@ -148,6 +148,12 @@ def test_a_split_with_a_column_of_targets(load, refusal, long):
     assert message.startswith("one.csv, line 82: 'z' is not a measured column")
 
 
+def test_a_target_that_one_part_of_a_split_holds_still_varies_in_the_others(load, long):
+    knockout = long.assign(c=long.c.where(long.site == 1, 0))
+    study = load(knockout, keys="unobserved: arm, split: {by: site, targets: {1: [], 2: [c]}}")
+    assert roles(study, "held") == {"one:1": "", "one:2": "c"}
+
+
 def test_a_split_with_targets_for_each_row(frame):
     study = study_of_frames({"x": frame[:6]}, {"defaults": {"split": {"row_targets": [["a"], [], ["b", "c"]] * 2}}})
     assert roles(study, "intervened") == {"x:a": "a", "x:b+c": "bc", "x:none": ""}
