@@ -26,7 +26,7 @@ class Exit(IntEnum):
 
 
 def complain(message: str) -> None:
-    from causalmerge.report.text import printable
+    from causalmerge.text import printable
 
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 

@@ -81,7 +81,7 @@ def summarize(data: Sequence[Path], dataset: str | None, output: Path | None, as
     """Reduce a dataset to moments that can be shared in its place."""
     from causalmerge import api
     from causalmerge.engine.summarize import summary_text
-    from causalmerge.report.text import listed
+    from causalmerge.text import listed
 
     with progress_shown():
         study = api.load(data, options.nested(assignments))

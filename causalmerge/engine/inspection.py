@@ -12,8 +12,8 @@ from causalmerge.errors import ContradictionError, InputError
 from causalmerge.evidence.changes import Profile, critical, links_changed, marginal_changes, unrelated
 from causalmerge.records import About, Name
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
+from causalmerge.text import listed
 
 
 @dataclass(frozen=True)

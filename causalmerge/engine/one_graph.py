@@ -16,8 +16,8 @@ from causalmerge.records import Status
 from causalmerge.result.independence import AdjacencyFindings, Separation
 from causalmerge.result.parts import Row
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
 from causalmerge.study.sources import Oracle, Statements
+from causalmerge.text import listed
 
 FEWEST_ROWS = 4
 MARGINAL_UP_TO = 60  # variables

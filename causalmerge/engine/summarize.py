@@ -8,9 +8,9 @@ from causalmerge.arrays import Floats
 from causalmerge.errors import InputError
 from causalmerge.evidence.moments import moments_of
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
 from causalmerge.study.summaries import summary_of
+from causalmerge.text import listed
 
 SPARE_ROWS = 10  # beyond the number of variables; in fewer, the moments show whether a given row is among them
 CROWD = 5  # rows that must share in the spread of each variable

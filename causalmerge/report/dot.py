@@ -7,9 +7,9 @@ import pydot
 
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL
 from causalmerge.records import Name
-from causalmerge.report.text import printable
 from causalmerge.report.wording import edge_label
 from causalmerge.result.links import Link, Pair
+from causalmerge.text import printable
 
 FONT = "Helvetica"
 DEEPEST = 20  # layers that are told apart; a bound, since the edges can form cycles

@@ -11,10 +11,10 @@ from causalmerge.errors import InputError
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark
 from causalmerge.records import Name
 from causalmerge.report.plain import fields_in, plain
-from causalmerge.report.text import printable
 from causalmerge.result.links import graph_links
 from causalmerge.result.model import Result
 from causalmerge.result.parts import STATUS_COLUMNS, Graph, status_cells
+from causalmerge.text import printable
 
 _PCALG_PAG: dict[tuple[Mark, ...], int] = {(CIRCLE,): 1, (ARROW,): 2, (TAIL,): 3}
 _PCALG_CPDAG: dict[tuple[Mark, ...], int] = {(ARROW,): 1, (TAIL,): 0}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from causalmerge.report.sections import Section, cell, sections_of, table
-from causalmerge.report.text import counted, listed, percent
 from causalmerge.result.constraints import Explanation, Overruled
 from causalmerge.result.independence import PooledVerdict
 from causalmerge.result.links import graph_links, pair_of
 from causalmerge.result.model import Result
 from causalmerge.result.run import Checked, MarkFrequency, Stability
+from causalmerge.text import counted, listed, percent
 
 MOST_DATASET_COLUMNS = 4
 SPECIAL = ("tests", "explanations", "overruled")

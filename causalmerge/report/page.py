@@ -12,12 +12,12 @@ from causalmerge.report.findings import finding_sections
 from causalmerge.report.plain import plain
 from causalmerge.report.sections import Section, cell, table
 from causalmerge.report.summary import status_counts
-from causalmerge.report.text import percent
 from causalmerge.report.wording import MEANINGS, RELATIONS, STATUSES, edge_label, headline, label_meanings
 from causalmerge.result.links import Link, frequencies_of, graph_links, kind_of, links_of, members_of
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Row
 from causalmerge.study.settings import Settings
+from causalmerge.text import percent
 
 MOST_ROWS = 50_000  # of a table of findings; the status table is always whole
 MOST_MEMBERS = 1000

@@ -10,10 +10,10 @@ from typing import Any
 from causalmerge.graphs.marked import TAIL
 from causalmerge.records import Name
 from causalmerge.report.dot import FONT, edge_style, to_dot
-from causalmerge.report.text import counted
 from causalmerge.report.wording import STATUSES, label_meanings, meanings
 from causalmerge.result.links import Link, Pair
 from causalmerge.result.parts import GraphKind
+from causalmerge.text import counted
 
 MOST_LAYERED = 250  # edges; the layered layout slows steeply beyond, so the nodes go on a grid
 MOST_OPEN = 60  # more open edges would hide the present ones

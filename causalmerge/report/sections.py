@@ -7,9 +7,9 @@ from typing import Any
 
 from causalmerge.records import Field
 from causalmerge.report.plain import fields_in
-from causalmerge.report.text import listed, percent, printable
 from causalmerge.result.links import Pair, pair_of
 from causalmerge.result.parts import Graph
+from causalmerge.text import listed, percent, printable
 
 MOST_IN_CELL = 20
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from causalmerge.records import UNORDERED, Name
 from causalmerge.report.findings import finding_sections
 from causalmerge.report.sections import Section, cell, table
-from causalmerge.report.text import listed, percent
 from causalmerge.report.wording import RELATIONS, STATUSES, meanings
 from causalmerge.result.links import Link, frequencies_of, kind_of, links_of
 from causalmerge.result.model import Result
 from causalmerge.result.run import Input
+from causalmerge.text import listed, percent
 
 MOST_EDGES = 30
 MOST_OPEN = 12

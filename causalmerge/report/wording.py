@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from causalmerge.graphs.marked import EdgeType
 from causalmerge.records import Status
-from causalmerge.report.text import counted, percent
 from causalmerge.result.links import Link, Pair
 from causalmerge.result.model import Result
 from causalmerge.result.parts import GraphKind
 from causalmerge.result.run import Input
+from causalmerge.text import counted, percent
 
 MEANINGS: dict[GraphKind, dict[EdgeType, str]] = {
     "cpdag": {

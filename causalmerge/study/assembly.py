@@ -17,9 +17,10 @@ from causalmerge.study.dependence import weigh_rows
 from causalmerge.study.drafts import MOST_VARIABLES, Draft, Reading
 from causalmerge.study.knowledge_files import knowledge_of
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.names import Names, common_spellings, fold, listed, near_pairs, place, quoted
+from causalmerge.study.names import Names, common_spellings, fold, near_pairs, place, quoted
 from causalmerge.study.settings import Settings
 from causalmerge.study.sources import Oracle, Source, Statement, Statements, Table
+from causalmerge.text import listed
 
 
 def assemble(drafts: list[Draft], reading: Reading) -> Study:

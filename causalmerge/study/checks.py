@@ -7,7 +7,8 @@ import numpy as np
 from causalmerge.arrays import Bools
 from causalmerge.errors import InputError
 from causalmerge.study.drafts import Draft, Reading
-from causalmerge.study.names import fold, listed
+from causalmerge.study.names import fold
+from causalmerge.text import listed
 
 FEW_ROWS = 10  # in fewer, a column may be constant by chance
 FEWEST_ROWS = 5  # of a whole study

@@ -14,7 +14,8 @@ from causalmerge.study.blocks import Block
 from causalmerge.study.cells import label_of
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.model import Variable
-from causalmerge.study.names import fold, listed, quoted
+from causalmerge.study.names import fold, quoted
+from causalmerge.text import listed
 
 MOST_LEVELS = 100
 MOST_CODES = 5  # whole numbers with no more values than this are categories

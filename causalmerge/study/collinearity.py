@@ -8,7 +8,7 @@ from causalmerge.study.coding import MOST_LEVELS, distinct_counts
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.model import Variable
 from causalmerge.study.moment_files import ROUNDING
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 EXACT = 1e-12  # a share of unexplained variance that is only rounding in the arithmetic
 SUSPECT = 1e-3  # and one that may be rounding in the file

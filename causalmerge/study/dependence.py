@@ -12,7 +12,7 @@ from causalmerge.errors import InputError
 from causalmerge.study.collinearity import standardised
 from causalmerge.study.drafts import Draft, Reading
 from causalmerge.study.model import Variable
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 NOTABLE = 0.05  # the share of repeated rows from which they count
 FEWEST_REPEATS = 5

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import combinations, islice
 
 from causalmerge.errors import InputError
+from causalmerge.text import listed
 
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{WORD JOINER}\N{SOFT HYPHEN}"))
 
@@ -44,11 +45,6 @@ def letters(name: str) -> str:
 
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
 
 
 def hint(word: str, choices: Collection[str]) -> str:

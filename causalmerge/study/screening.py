@@ -12,7 +12,8 @@ from causalmerge.study.blocks import Block
 from causalmerge.study.cells import DASHES, label_of
 from causalmerge.study.coding import MOST_INFERRED, MOST_LEVELS, distinct
 from causalmerge.study.drafts import Draft, Reading
-from causalmerge.study.names import fold, listed, near_pairs, quoted
+from causalmerge.study.names import fold, near_pairs, quoted
+from causalmerge.text import listed
 
 _NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
 _UNSIGNED = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 77, 88, 777, 888, 7777, 8888, 32767, 32768, 65535]

@@ -11,8 +11,8 @@ from causalmerge.study.datasets import source_of
 from causalmerge.study.files import File
 from causalmerge.study.loading import named_files, study_of_files
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
+from causalmerge.text import listed
 
 
 def spec_template(paths: Iterable[Path], folder: Path) -> str:

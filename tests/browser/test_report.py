@@ -5,8 +5,8 @@ import pytest
 
 import causalmerge
 from causalmerge.commands import COMMANDS
-from causalmerge.report.text import printable
 from causalmerge.result.links import links_of
+from causalmerge.text import printable
 from tests.results import AWKWARD, chain, overlapping
 
 

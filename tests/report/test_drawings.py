@@ -6,8 +6,8 @@ from pygraphviz import AGraph
 
 from causalmerge.report.formats import rendered
 from causalmerge.report.picture import MOST_LAYERED, MOST_OPEN, to_picture
-from causalmerge.report.text import printable
 from causalmerge.result.links import Link
+from causalmerge.text import printable
 from tests.results import AWKWARD, chain, overlapping
 
 

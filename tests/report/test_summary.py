@@ -8,7 +8,7 @@ from causalmerge.commands import COMMANDS
 from causalmerge.records import About
 from causalmerge.report import terminal
 from causalmerge.report.sections import sections_of
-from causalmerge.report.text import percent, printable
+from causalmerge.text import percent, printable
 from tests.results import AWKWARD, chain, overlapping
 
 

@@ -26,9 +26,9 @@ from causalmerge.result.model import Result
 from causalmerge.result.parts import Edge, Graph, named_graph
 from causalmerge.study.knowledge import Fact
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
 from causalmerge.study.settings.constraints import IntegrationSettings
 from causalmerge.study.sources import Oracle
+from causalmerge.text import listed
 
 RELATIONS: tuple[Relation, ...] = ("adjacent", "ancestor")
 

@@ -17,8 +17,8 @@ from causalmerge.result.constraints import Answer, ConstraintFindings
 from causalmerge.result.model import Result
 from causalmerge.result.parts import named_graph
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
 from causalmerge.study.settings.constraints import Query
+from causalmerge.text import listed
 
 RELATIONS: tuple[Relation, ...] = ("direct", "confounder", "adjacent", "ancestor")
 

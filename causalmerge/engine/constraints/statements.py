@@ -11,7 +11,7 @@ from causalmerge.arrays import Bools, Floats, Ints, Words
 from causalmerge.engine.constraints.logic import Clause, Connection
 from causalmerge.graphs.separation import ANCHOR, GIVEN, OPTIONAL, ROLES, SOURCE, packed
 from causalmerge.study.model import Dataset
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 
 class Tests(NamedTuple):

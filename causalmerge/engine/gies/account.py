@@ -13,7 +13,7 @@ from causalmerge.records import Name
 from causalmerge.result.parts import Edge, Row, status_rows
 from causalmerge.result.scores import ScoreFindings, SharedParameters
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 PROVEN = 1e-3  # a smaller gap is rounding
 

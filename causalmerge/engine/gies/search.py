@@ -15,7 +15,7 @@ from causalmerge.evidence.scores.coincidences import coincidences
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Graph
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 MOST_VARIABLES = 10_000
 

@@ -23,7 +23,7 @@ from causalmerge.result.linear import ErrorCovariance, LinearFindings, TotalEffe
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Edge, Graph, Row
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 MOST_VARIABLES = {"lininf": 50, "heh": 50, "bilin": 20, "ehs": 150}
 MOST_EFFECTS = 250_000  # the targets of all datasets times the variables; each keeps a row of loadings

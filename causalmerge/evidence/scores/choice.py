@@ -9,8 +9,8 @@ from causalmerge.evidence.scores.protocol import Score
 from causalmerge.evidence.scores.samples import Columns, samples_of
 from causalmerge.evidence.scores.sharing import Sharing
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
 from causalmerge.study.sources import Moments, Table
+from causalmerge.text import listed
 
 MOST_COLUMNS = 20_000
 MOST_INDICATORS = 500_000_000  # rows times levels; 2 GB

@@ -1,7 +1,7 @@
 """Names, counts and shares as text that is safe to print."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -16,9 +16,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(items: Sequence[str], most: int, between: str = ", ") -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return between.join(items[:most]) + more
+def listed(items: Iterable[str], most: int = 8, between: str = ", ") -> str:
+    every = list(items)
+    return between.join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
 def percent(share: float | None) -> str:
