@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -61,12 +61,11 @@ def as_statements(study: Study) -> Study:
     datasets = []
     for dataset in study.datasets:
         nodes, rows = varying(dataset), getattr(dataset.source, "rows", None)
-        tests, log_p = asked(PooledTest(study, [dataset]), every_question(nodes), nodes, len(study.names))
+        tests, log_p = asked(PooledTest(study, [dataset]), every_question(nodes), nodes, len(study.names), once=True)
         odds = (ndtri_exp(log_p - math.log(2)) ** 2 - math.log(rows)) / 2 if rows else -log_p - 1
         statements = (
             Statement(int(x), int(y), frozenset(np.flatnonzero(given).tolist()), bool(w < 0), rows and round(abs(w), 3))
             for x, y, given, w in zip(tests.x, tests.y, tests.given, odds.tolist(), strict=True)
-            if x < y
         )
         datasets.append(replace(dataset, source=Statements(tuple(statements))))
     return replace(study, datasets=tuple(datasets))
@@ -100,18 +99,20 @@ def exact(seed: int, times: dict[tuple[str, bool], dict[int, list[float]]]) -> I
 
 
 def exact_baseline(seed: int, times: dict[tuple[str, bool], dict[int, list[float]]]) -> Iterator[Row]:
-    for size in (6, 8, 10):
-        for cycles in (False, True):
-            seconds, agreed, late = times["clingo", cycles].setdefault(size, []), 0, 0
-            for number in range(SEEDS):
-                study = drawn(size, seed + number, cycles=cycles)[0]
-                theirs, took = timed(partial(eager.statuses, as_statements(study), BASELINE_SECONDS))
-                ours = edge_statuses(sat_search(study))
-                agreed += theirs == ({edge for edge, (status, _) in ours.items() if status == "present"}, set(ours))
-                late += theirs is None
-                seconds.append(took)
-            ratios = np.divide(seconds, times["causalmerge", cycles][size])
-            yield size, cycles, median(seconds), median(ratios), min(ratios), agreed, late
+    """The last design measures more of its variables, and so has six times the statements."""
+    for (size, changes), cycles in product([(6, {}), (8, {}), (10, {}), (10, {"overlap": 0.9})], (False, True)):
+        seconds, ratios, agreed, count = [], [], 0, SEEDS // 2 if changes else SEEDS
+        for number in range(count):
+            study = drawn(size, seed + number, cycles=cycles, **changes)[0]
+            theirs, took = timed(partial(eager.statuses, as_statements(study), BASELINE_SECONDS))
+            result, own = timed(partial(sat_search, study))
+            ours = edge_statuses(result)
+            agreed += theirs == ({edge for edge, (status, _) in ours.items() if status == "present"}, set(ours))
+            seconds.append(took)
+            ratios.append(took / own)
+        times["clingo", cycles].setdefault(size, seconds)
+        measured = len(study.datasets[0].measured)
+        yield size, measured, cycles, median(seconds), median(ratios), min(ratios), f"{agreed}/{count}"
 
 
 def weighted(seed: int) -> Iterator[Row]:
@@ -202,8 +203,8 @@ def main() -> None:
     bands = sorted({key[:2] for key in by_confidence})
     right = ((*b, by_confidence[*b, True], by_confidence[*b, True] + by_confidence[*b, False]) for b in bands)
     print_table("Confidence", ("status", "confidence", "right", "of"), right)
-    header = "variables", "cycles", "clingo's median s", "median ratio", "least ratio", "same answer", "clingo late"
-    print_table(f"Exact statuses beside clingo, {SEEDS} studies", header, exact_baseline(seed, times))
+    header = "variables", "measured", "cycles", "clingo's median s", "median ratio", "least ratio", "same answer"
+    print_table("Exact statuses beside clingo", header, exact_baseline(seed, times))
     header = (
         "variables",
         "proven",

@@ -21,10 +21,12 @@ def varying(dataset: Dataset) -> Ints:
     return np.array([node for node in dataset.measured if node not in dataset.held], np.int64)
 
 
-def every_question(nodes: Ints) -> Iterator[Question]:
+def every_question(nodes: Ints) -> Iterator[Ints]:
+    """In batches. The last node is no source, as the others ask about it."""
     for count in range(len(nodes) - 1):
-        for given in combinations(nodes.tolist(), count):
-            yield from ((x, given) for x in nodes[:-1].tolist() if x not in given)
+        sets = np.array(list(combinations(nodes.tolist(), count)), np.int64)
+        row, source = np.nonzero((sets[:, :, None] != nodes[:-1]).all(axis=1))
+        yield np.column_stack([nodes[source], sets[row]])
 
 
 def questions_around(skeleton: Skeleton) -> Iterator[Question]:
@@ -45,17 +47,23 @@ def questions_around(skeleton: Skeleton) -> Iterator[Question]:
         )
 
 
-def asked(test: IndependenceTest, questions: Iterable[Question], nodes: Ints, size: int) -> Answers:
-    """Those tests against each of the nodes that can be made."""
+def batched(questions: Iterable[Question]) -> Iterator[Ints]:
+    """A batch has a row for each question with sets of one size: its source, then its set."""
     by_size: dict[int, list[tuple[int, ...]]] = defaultdict(list)
     for source, members in sorted(set(questions)):
         by_size[len(members)].append((source, *members))
+    return map(np.array, by_size.values())
+
+
+def asked(test: IndependenceTest, batches: Iterable[Ints], nodes: Ints, size: int, once: bool = False) -> Answers:
+    """Those tests against each of the nodes that can be made. With `once`, only against nodes after the source."""
     found = [(under_any_set(nodes[:0], nodes[:0], nodes, size), np.zeros(0))]
-    for batch in map(np.array, by_size.values()):
+    for batch in batches:
         x, given = batch[:, 0], np.zeros((len(batch), size), bool)
         np.put_along_axis(given, batch[:, 1:], True, axis=1)
         log_p = test.log_p(x, np.tile(nodes, (len(x), 1)), batch[:, 1:])
-        row, column = np.nonzero((nodes != x[:, None]) & ~given[:, nodes] & ~np.isnan(log_p))
+        partners = nodes > x[:, None] if once else nodes != x[:, None]
+        row, column = np.nonzero(partners & ~given[:, nodes] & ~np.isnan(log_p))
         found.append((Tests(x[row], nodes[column], given[row], np.zeros((len(row), size), bool)), log_p[row, column]))
     return joined(*found)
 

@@ -18,10 +18,10 @@ from causalmerge.engine.constraints.formula import Formula
 from causalmerge.engine.constraints.problem import Lane, Problem, padded
 from causalmerge.engine.constraints.repair import Repair
 
-LESSONS_AT_ONCE = 4
+LESSONS_AT_ONCE = 12
 LEMMA_DELAY = 20_000
 HEAD_START = 20  # proposals before local search joins in
-LOCAL_SHARE = 2.0  # its work for each unit of the solver's
+FIRST_SHARE, LATER_SHARE = 4.0, 0.5  # its work for each unit of the solver's; most later questions have no graph
 
 Clauses = Sequence[Sequence[int]]
 
@@ -69,7 +69,7 @@ class Solver:
     def solve(self, clauses: Clauses = (), near: Bools | None = None, patience: float = math.inf) -> Bools | None:
         """A graph that also satisfies these clauses, or None. The solver and local search take turns by work done."""
         assumptions, wanted = self._assumptions(clauses), padded(clauses)
-        near = self.formula.lower if near is None else near
+        near, share = (self.formula.lower, FIRST_SHARE) if near is None else (near, LATER_SHARE)
         repair, credit, proposals = None, 0.0, 0
         while proposals < patience:
             if self._until_lemmas <= 0:
@@ -81,7 +81,7 @@ class Solver:
             self._until_lemmas -= self.effort.spent - before
             if not fails:
                 return graph
-            credit += (self.effort.spent - before) * LOCAL_SHARE
+            credit += (self.effort.spent - before) * share
             while proposals >= HEAD_START and credit > 0:
                 repair = repair or Repair(self.problem, wanted, near)
                 credit -= (work := repair.work(self.free))

@@ -13,6 +13,7 @@ from causalmerge.engine.constraints.problem import Problem, Space
 from causalmerge.engine.constraints.questions import (
     Answers,
     asked,
+    batched,
     every_question,
     joined,
     under_any_set,
@@ -87,9 +88,8 @@ def _exact(study: Study, dataset: Dataset, space: Space, deadline: Deadline) -> 
         sound = (tests.optional.sum(axis=1) == 0) | space.has_mags
         yield from hard(tests.only(sound), log_p[sound])
     if not space.has_mags and len(nodes) <= MOST_LISTED:
-        tests, log_p = asked(test, every_question(nodes), nodes, size)
-        once = tests.x < tests.y
-        yield from (replace(block, exhaustive=True) for block in hard(tests.only(once), log_p[once]))
+        every = hard(*asked(test, every_question(nodes), nodes, size, once=True))
+        yield from (replace(block, exhaustive=True) for block in every)
 
 
 def _separations(oracle: GraphOracle, dataset: Dataset, size: int) -> Answers:
@@ -99,4 +99,4 @@ def _separations(oracle: GraphOracle, dataset: Dataset, size: int) -> Answers:
     ends = zip(x[separable].tolist(), y[separable].tolist(), separating[separable], strict=True)
     questions = ((end, tuple(measured[given].tolist())) for *pair, given in ends for end in pair)
     inseparable = under_any_set(x[~separable], y[~separable], nodes, size)
-    return joined(asked(oracle, questions, nodes, size), (inseparable, np.full(len(inseparable.x), -np.inf)))
+    return joined(asked(oracle, batched(questions), nodes, size), (inseparable, np.full(len(inseparable.x), -np.inf)))

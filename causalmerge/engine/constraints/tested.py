@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from causalmerge.engine.constraints.logic import Rule
-from causalmerge.engine.constraints.questions import Answers, asked, joined, questions_around, varying, weakest_tests
+from causalmerge.engine.constraints.questions import (
+    Answers,
+    asked,
+    batched,
+    joined,
+    questions_around,
+    varying,
+    weakest_tests,
+)
 from causalmerge.engine.constraints.statements import Block, blocks_of
 from causalmerge.engine.constraints.weights import weighed
 from causalmerge.engine.deadline import Deadline
@@ -20,7 +28,7 @@ def searched(study: Study, datasets: Sequence[Dataset], test: PooledTest, deadli
     widest = sorted(sorted(nodes) for nodes in covered if not any(nodes < other for other in covered))
     skeletons = [fci_skeleton(test, nodes, study.settings.test.alpha, deadline) for nodes in widest]
     questions = (question for skeleton in skeletons for question in questions_around(skeleton))
-    answers = asked(test, questions, np.array(sorted(frozenset().union(*covered)), np.int64), size)
+    answers = asked(test, batched(questions), np.array(sorted(frozenset().union(*covered)), np.int64), size)
     return joined(answers, *(weakest_tests(skeleton, size) for skeleton in skeletons))
 
 
