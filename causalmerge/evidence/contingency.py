@@ -1,14 +1,15 @@
 """The test among discrete columns, which counts their contingency tables in few passes over the rows."""
 
-import math
+import sys
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from causalmerge.arrays import Floats, Ints
-from causalmerge.evidence.sparse_tables import scaled_statistic
+from causalmerge.evidence.sparse_tables import KERNELS, scaled_statistic
 from causalmerge.evidence.tails import log_chi_squared_tail
 
 Codes = NDArray[np.uint16]
@@ -17,69 +18,76 @@ Keys = NDArray[np.uint32]
 MOST_CELLS_A_ROW = 20  # a table with more is too sparse to be worth counting
 ROWS_A_JOINT_CELL = 6  # with fewer, splitting a joint table costs more than the passes that it saves
 MOST_JOINT_CELLS = 4096  # keeps a joint table in the cache
+PLAIN_WORK = 25_000_000  # rows counted; Python gets through these in about half the time that Numba takes to load
+CELL_WORK = 600  # a cell of a table costs Python as much as this many rows
 
 
 class Contingency:
     """Levels are renumbered to those that occur. A missing cell gets one more level, which no table shows."""
 
     def __init__(self, values: Floats, pearson: bool, efficiency: float) -> None:
-        self._columns, counts = _encoded(np.ascontiguousarray(values)), np.arange(len(values) + 1)
+        self._columns, counts = _encoded(values), np.arange(len(values) + 1)
         self._x_log_x, self._pearson, self._efficiency = xlogy(counts, counts), pearson, efficiency
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
         """Test x[i] against y[i] given given[i]. Neighbouring tests with the same x and set share their work."""
-        statistic, freedom = _statistics(*self._columns, x, y, given, self._x_log_x, self._pearson)
+        codes, _, slots = self._columns
+        cells = slots[np.column_stack([x, y, given])].prod(axis=1, dtype=float).sum()
+        statistics = _compiled() if _worth_compiling(len(x) * codes.shape[1] + CELL_WORK * cells) else _statistics
+        statistic, freedom = statistics(*self._columns, x, y, given, self._x_log_x, self._pearson)
         return log_chi_squared_tail(statistic * self._efficiency, freedom)
 
 
-@njit(cache=True)
+_work_done = 0.0  # by this process
+
+
+def _worth_compiling(work: float) -> bool:
+    """A small job ends before Numba would have loaded. The results are the same to the last bit either way."""
+    global _work_done
+    _work_done += work
+    return _work_done > PLAIN_WORK or "numba" in sys.modules
+
+
+@cache
+def _compiled() -> Callable[..., tuple[Floats, Floats]]:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    for callee in (*KERNELS, _stratify, _follows, _append, _tally, _split):
+        register_jitable(error_model="numpy")(callee)
+    return njit(cache=True)(_statistics)
+
+
 def _encoded(values: Floats) -> tuple[Codes, Ints, Ints]:
     """The codes by column and row, each column's levels, and its slots: one more where it has gaps."""
-    rows, size = values.shape
-    codes, levels, slots = np.empty((size, rows), np.uint16), np.zeros(size, np.int64), np.zeros(size, np.int64)
     absent = 0xFFFF
-    for row in range(rows):
-        for column in range(size):
-            codes[column, row] = absent if math.isnan(values[row, column]) else int(values[row, column])
-    number = np.zeros(absent + 1, np.uint16)
-    for column in range(size):
-        cells, top = codes[column], 0
-        for row in range(rows):
-            number[cells[row]] = 1
-            top = max(top, (cells[row] + 1) & absent)
-        for level in range(top):
-            seen, number[level] = number[level], levels[column]
-            levels[column] += seen
-        slots[column], number[absent] = levels[column] + number[absent], levels[column]
-        for row in range(rows):
-            cells[row] = number[cells[row]]
-        number[:top] = number[absent] = 0
+    codes = np.ascontiguousarray(np.fmin(values, absent, out=np.empty(values.shape, np.uint16), casting="unsafe").T)
+    levels, slots = np.zeros((2, len(codes)), np.int64)
+    for column, cells in enumerate(codes):
+        seen = np.bincount(cells) > 0
+        levels[column], slots[column] = np.count_nonzero(seen[:absent]), np.count_nonzero(seen)
+        if not seen.all():
+            cells[:] = (seen.cumsum() - 1)[cells]
     return codes, levels, slots
 
 
-@njit(cache=True)
 def _stratify(codes: Codes, levels: Ints, slots: Ints, given: Ints, keys: Keys) -> int:
     """Fill `keys` with each row's stratum and count the strata. A row that lacks a cell gets that count."""
-    keys[:], strata = 0, 1
+    keys[:], strata, gapped = 0, 1, False
     for column in given:
         cells, width = codes[column], np.uint32(levels[column])
         strata *= levels[column]
-        beyond = np.uint32(strata)
-        for row in range(len(keys)):
-            keys[row] = min(np.uint32(keys[row] * width + cells[row]), beyond) if cells[row] < width else beyond
+        _append(keys, cells, width)
+        gapped = gapped or slots[column] > width
+        if gapped:
+            keys[:] = np.minimum(keys + (cells == width) * strata, strata)
         if strata > len(keys) // 4:  # many must be empty, so number those that occur
-            number, strata = np.zeros(strata + 1, np.uint32), 0
-            for key in keys:
-                number[key] = 1
-            for key in range(len(number)):
-                seen, number[key] = number[key], strata
-                strata += seen if key < beyond else 0
-            for row in range(len(keys)):
-                keys[row] = number[keys[row]]
+            seen = np.bincount(keys, minlength=strata + 1) > 0
+            number = seen.cumsum() - seen
+            keys[:], strata = number[keys], number[strata]
     return strata
 
 
-@njit(cache=True)
 def _statistics(
     codes: Codes, levels: Ints, slots: Ints, x: Ints, y: Ints, given: Ints, x_log_x: Floats, pearson: bool
 ) -> tuple[Floats, Floats]:
@@ -106,7 +114,6 @@ def _statistics(
     return statistic, freedom
 
 
-@njit(cache=True)
 def _follows(x: Ints, given: Ints, test: int) -> bool:
     """Whether the test has the x and the set of the one before."""
     same = x[test] == x[test - 1]
@@ -115,21 +122,15 @@ def _follows(x: Ints, given: Ints, test: int) -> bool:
     return same
 
 
-@njit(cache=True)
 def _append(numbers: Keys | Codes, digits: Codes, base: int) -> None:
-    for row in range(len(numbers)):
-        numbers[row] = numbers[row] * base + digits[row]
+    numbers *= base
+    numbers += digits
 
 
-@njit(cache=True)
 def _tally(keys: Keys, cells: Codes, height: int, width: int) -> Ints:
-    counts, stride = np.zeros(height * width, np.int64), np.uint64(width)
-    for row in range(len(keys)):
-        counts[keys[row] * stride + cells[row]] += 1
-    return counts.reshape(height, width)
+    return np.bincount(keys * np.uint32(width) + cells, minlength=height * width).reshape(height, width)
 
 
-@njit(cache=True)
 def _split(counts: Ints, slots: int) -> tuple[Ints, Ints]:
     """A joint table summed over its last column, and over all the others."""
     height, width = len(counts), counts.shape[1] // slots

@@ -2,12 +2,13 @@
 
 The textbook degrees of freedom make both tests far too liberal or too timid there. So each statistic is matched to a
 chi-squared law by its mean and variance over all tables with the margins of every stratum.
+
+These functions also run uncompiled, where plain numbers are quicker than NumPy's. Hence the casts.
 """
 
 import math
 
 import numpy as np
-from numba import njit
 
 from causalmerge.arrays import Floats, Ints
 
@@ -16,7 +17,6 @@ WELL_FILLED = 5.0  # the least expected count at which Williams's correction giv
 NEGLIGIBLE = 0.05  # standard deviations: a smaller correction leaves the textbook test
 
 
-@njit(cache=True, error_model="numpy")
 def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[float, float]:
     """The statistic and degrees of freedom of a table by stratum, x and y. `x_log_x` reaches up to all its rows."""
     statistic = textbook = mean = variance = rows = 0.0
@@ -27,7 +27,7 @@ def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[floa
             for j in range(len(down)):
                 across[i] += table[i, j]
                 down[j] += table[i, j]
-                n += table[i, j]
+                n += int(table[i, j])
         r, r_inverses, r_least, r_entropy = _margin(across, x_log_x)
         c, c_inverses, c_least, c_entropy = _margin(down, x_log_x)
         if r < 2 or c < 2:
@@ -38,10 +38,12 @@ def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[floa
             break
         pearson_mean, pearson_spread = freedom * n / (n - 1), pearson_variance(float(n), r, c, r_inverses, c_inverses)
         observed = expected = x_log_x[n] - r_entropy - c_entropy  # half of G-squared, and of its mean
-        for i, a in enumerate(across):
-            for j, b in enumerate(down):
+        for i in range(len(across)):
+            for j in range(len(down)):
+                a, b = int(across[i]), int(down[j])
                 if a * b > 0 and pearson:
-                    statistic += (table[i, j] - a * b / n) ** 2 / (a * b / n)
+                    excess = table[i, j] - a * b / n
+                    statistic += excess * excess / (a * b / n)
                 elif a * b > 0:
                     observed += x_log_x[table[i, j]]
                     expected += 0 if well_filled else _mean_x_log_x(n, a, b, x_log_x)
@@ -51,7 +53,8 @@ def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[floa
             own_mean = freedom + (n * r_inverses - 1) * (n * c_inverses - 1) / (6 * n) if well_filled else 2 * expected
             statistic, mean = statistic + 2 * observed, mean + own_mean
             # Few rows allow few tables, which narrows both statistics alike. Rare levels widen only chi-squared.
-            variance += min(2 * own_mean, pearson_spread * (own_mean / pearson_mean) ** 2)
+            ratio = own_mean / pearson_mean
+            variance += min(2 * own_mean, pearson_spread * ratio * ratio)
     if rows < max(FEWEST_ROWS, 2 * textbook) or variance < 1e-9:
         return np.nan, np.nan
     spread = math.sqrt(2 * textbook)
@@ -60,30 +63,28 @@ def scaled_statistic(counts: Ints, x_log_x: Floats, pearson: bool) -> tuple[floa
     return max(statistic, 0.0) * 2 * mean / variance, 2 * mean * mean / variance
 
 
-@njit(cache=True, error_model="numpy")
 def _margin(totals: Ints, x_log_x: Floats) -> tuple[float, float, float, float]:
     """Of the totals above zero: their number, the sum of their inverses, the least and the sum of x log x."""
     number, inverses, least, entropy = 0.0, 0.0, np.inf, 0.0
-    for total in totals:
+    for index in range(len(totals)):
+        total = int(totals[index])
         if total > 0:
             number, inverses, least = number + 1, inverses + 1 / total, min(least, total)
-            entropy += x_log_x[total]
+            entropy += float(x_log_x[total])
     return number, inverses, least, entropy
 
 
-@njit(cache=True, error_model="numpy")
 def _mean_x_log_x(n: int, a: int, b: int, x_log_x: Floats) -> float:
     """Of the hypergeometric count in a cell with the totals a and b."""
     expected = a * b / n
     reach = 6 * math.sqrt(expected * (1 - a / n) * (1 - b / n)) + 4
     chance, chances, total = 1.0, 0.0, 0.0
     for count in range(max(0, a + b - n, int(expected - reach)), min(a, b, int(expected + reach)) + 1):
-        chances, total = chances + chance, total + chance * x_log_x[count]
+        chances, total = chances + chance, total + chance * float(x_log_x[count])
         chance *= (a - count) * (b - count) / ((count + 1) * (n - a - b + count + 1))
     return total / chances
 
 
-@njit(cache=True, error_model="numpy")
 def pearson_variance(n: float, r: float, c: float, r_inverses: float, c_inverses: float) -> float:
     """The variance of chi-squared over all tables with these margins (Haldane, 1940; Dawson, 1954)."""
     if n <= 3:
@@ -91,3 +92,6 @@ def pearson_variance(n: float, r: float, c: float, r_inverses: float, c_inverses
     sigma, tau = (n * r_inverses - r * r) / (n - 2), (n * c_inverses - c * c) / (n - 2)
     first, second = (r - 1) * (n - r) / (n - 1), (c - 1) * (n - c) / (n - 1)
     return 2 * n / (n - 3) * (first - sigma) * (second - tau) + n * n / (n - 1) * sigma * tau
+
+
+KERNELS = scaled_statistic, _margin, _mean_x_log_x, pearson_variance  # what Numba needs to compile the first

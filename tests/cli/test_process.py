@@ -26,6 +26,13 @@ def test_help_and_a_spec_error_import_nothing_heavy(project):
     assert imported("iod", "bad.yaml") & {*HEAVY, "yaml"} == {"yaml"}
 
 
+def test_a_small_discrete_search_does_not_load_numba(project):
+    imported("simulate", "small", "--variables", "6", "--levels", "3")
+    modules = imported("pc", "small/spec.yaml")
+    assert "causalmerge.evidence.contingency" in modules
+    assert "numba" not in modules
+
+
 def test_progress_shows_on_a_terminal_only(project):
     line = ["causalmerge", "pc", "specs/pc.yaml", "--bootstrap", "5", "--json"]
     screen, terminal = pty.openpty()

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
+from causalmerge.evidence import contingency
 from causalmerge.evidence.logistic import RIDGE, _fitted
 from causalmerge.evidence.moments import moments_of, normal_scores
 from causalmerge.evidence.sparse_tables import scaled_statistic
@@ -117,6 +118,23 @@ def test_well_filled_tables_get_the_textbook_test(name, power):
     strata = [stats.contingency.crosstab(*whole[whole[:, 2] == level, :2].T).count for level in range(3)]
     statistic = sum(stats.chi2_contingency(counts, False, power).statistic for counts in strata)
     assert ask(on(values, kinds="ddd", discrete=name), 0, 1, 2) == pytest.approx(stats.chi2.logsf(statistic, 12))
+
+
+@pytest.mark.parametrize("pearson", [False, True])
+@pytest.mark.parametrize(("rows", "gaps"), [(12, 0), (60, 0.1), (400, 0), (3000, 0.05)])
+def test_tables_give_the_same_bits_compiled_or_not(monkeypatch, pearson, rows, gaps):
+    rng = np.random.default_rng(rows)
+    values = 2.0 * rng.integers(0, [2, 2, 3, 3, 4, 5], (rows, 6))
+    values[rng.random(values.shape) < gaps] = np.nan
+    tables, orders = contingency.Contingency(values, pearson, 1.0), np.array(list(permutations(range(6)))[::23])
+
+    def answers(compiled):
+        monkeypatch.setattr(contingency, "_worth_compiling", lambda _: compiled)
+        return [tables.log_p(orders[:, 0].copy(), orders[:, 1].copy(), orders[:, 2:end].copy()) for end in range(2, 7)]
+
+    plain = answers(False)
+    assert np.isfinite(plain).any()
+    np.testing.assert_array_equal(plain, answers(True))
 
 
 @pytest.mark.parametrize("pearson", [False, True])
