@@ -25,6 +25,7 @@ from causalmerge.study.model import Study
 from causalmerge.study.names import listed
 
 MOST_VARIABLES = 5_000
+ANCESTORS_UP_TO = 1_000  # variables; these rows grow with the pairs, and all else with the edges
 CONFOUNDING = 0.5  # the evidence that a bidirected edge needs, as a share of -log(alpha)
 
 
@@ -42,15 +43,23 @@ def fci(study: Study) -> Result:
     account = Account(study, "fci", skeleton, background)
     orient = partial(_pag, skeleton, selection)
     pag, sure, evidence = oriented(skeleton, background, account.doubted, orient, True, names)
+    ancestors = _lists_ancestors(study)
+    ancestor_rows = _ancestor_rows(pag, sure, account, background, selection, names) if ancestors else ()
+    warnings = [*account.warnings(), *_readings(pag, background, selection, names)]
+    if not ancestors and settings.list_ancestors is None:
+        warnings.append(
+            f"Past {ANCESTORS_UP_TO:,} variables the table leaves out the ancestor relation, whose rows can run into "
+            "millions. Set fci.list_ancestors to true to get them."
+        )
     return Result(
         "fci",
         names,
         account.findings(pag, evidence, settings.list_marginal),
         complete=account.complete,
         graphs=(named_graph("pag", pag, names),),
-        relations=("adjacent", "ancestor"),
-        statuses=(*account.adjacency_rows(pag), *_ancestor_rows(pag, sure, account, background, selection, names)),
-        warnings=(*account.warnings(), *_readings(pag, background, selection, names)),
+        relations=("adjacent", "ancestor") if ancestors else ("adjacent",),
+        statuses=(*account.adjacency_rows(pag), *ancestor_rows),
+        warnings=tuple(warnings),
     )
 
 
@@ -89,6 +98,12 @@ def _pag(
     marks.follow(evidence, -CONFOUNDING * skeleton.log_alpha)
     complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
     return known_pag(nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence)), background)
+
+
+def _lists_ancestors(study: Study) -> bool:
+    if (wanted := study.settings.fci.list_ancestors) is not None:
+        return wanted
+    return len(study.names) <= ANCESTORS_UP_TO or any(row.relation == "ancestor" for row in study.settings.expect)
 
 
 def _ancestor_rows(

@@ -1,5 +1,6 @@
 """`fci` against the true PAG, and its legality on sampled data. The PAG routines have their own brute-force tests."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +18,7 @@ from causalmerge.simulation.design import Design
 from causalmerge.simulation.models import LinearModel, random_graph
 from causalmerge.simulation.studies import simulate
 from causalmerge.study.model import Dataset
+from causalmerge.study.settings import Expectation, Settings
 from causalmerge.study.sources import Moments
 from tests.brute_force import connected, pairs_of, subsets
 from tests.small_studies import graph_of, having, is_legal_pag, oracle, statuses, study_of
@@ -29,6 +31,19 @@ def assert_sound(result, ancestry):
     rows = statuses(result, "ancestor")
     assert all(ancestry[pair] for pair, status in rows.items() if status == "present")
     assert all((a, b) in rows for a, b in np.argwhere(ancestry).tolist())
+
+
+def test_many_variables_get_ancestor_rows_on_request(monkeypatch):
+    study = oracle(4, [(0, 2), (1, 2), (2, 3)])
+    full = fci(study)
+    monkeypatch.setattr("causalmerge.engine.fci.ANCESTORS_UP_TO", 3)
+    short = fci(study)
+    assert (short.relations, short.graphs) == (("adjacent",), full.graphs)
+    assert {row.relation for row in short.statuses} == {"adjacent"}
+    assert "fci.list_ancestors" in short.warnings[0]
+    expecting = replace(study, settings=Settings(expect=(Expectation("v02", "v03", "ancestor"),)))
+    assert fci(having(study, fci={"list_ancestors": True})) == fci(expecting) == full
+    assert not fci(having(study, fci={"list_ancestors": False})).warnings
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -50,3 +50,6 @@ class FciSettings:
     selection_bias: Annotated[bool, About("Allow that the rows were selected on the variables")] = False
     depth: Depth = None
     list_marginal: ListMarginal = None
+    list_ancestors: Annotated[
+        bool | None, About("Report the `ancestor` relation; by default up to 1,000 variables, or if `expect` names it")
+    ] = None
