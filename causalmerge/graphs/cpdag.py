@@ -2,12 +2,10 @@
 
 import heapq
 from collections import deque
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 
 from causalmerge.graphs.marked import ARROW, TAIL, MarkedGraph
-
-Triple = tuple[int, int, int]
 
 
 def parents(graph: MarkedGraph, node: int) -> list[int]:
@@ -26,34 +24,24 @@ def dag_of(parent_sets: Sequence[Iterable[int]]) -> MarkedGraph:
     return MarkedGraph.of(len(parent_sets), ((a, "-->", b) for b, causes in enumerate(parent_sets) for a in causes))
 
 
-def compelled(graph: MarkedGraph, a: int, b: int, ambiguous: Container[Triple] = ()) -> bool:
-    """Whether one of Meek's four rules turns a --- b into a --> b.
-
-    The rules take an unshielded triple for a non-collider unless `ambiguous` holds it, as (end, middle, end) in
-    either order.
-    """
-
-    def non_collider(c: int, d: int) -> bool:
-        return not graph.adjacent(c, d) and (c, a, d) not in ambiguous and (d, a, c) not in ambiguous
-
-    if any(non_collider(c, b) for c in parents(graph, a)):  # R1: c --> a --- b
+def compelled(graph: MarkedGraph, a: int, b: int) -> bool:
+    """Whether one of Meek's four rules turns a --- b into a --> b."""
+    if any(not graph.adjacent(c, b) for c in parents(graph, a)):  # R1: c --> a --- b
         return True
     causes = [c for c in parents(graph, b) if graph.adjacent(a, c)]
     if any(directed(graph, a, c) for c in causes):  # R2: a --> c --> b
         return True
     beside = [c for c in causes if graph.edge(a, c) == "---"]
-    if any(non_collider(c, d) for c, d in combinations(beside, 2)):  # R3: a --- c --> b <-- d --- a
+    if any(not graph.adjacent(c, d) for c, d in combinations(beside, 2)):  # R3: a --- c --> b <-- d --- a
         return True
     return any(  # R4: a --- d --> c --> b
-        graph.adjacent(a, d) and graph.edge(a, d) == "---" and non_collider(d, b)
+        graph.adjacent(a, d) and graph.edge(a, d) == "---" and not graph.adjacent(d, b)
         for c in causes
         for d in parents(graph, c)
     )
 
 
-def apply_meek(
-    graph: MarkedGraph, ambiguous: Container[Triple] = (), nodes: Iterable[int] | None = None
-) -> list[tuple[int, int]]:
+def apply_meek(graph: MarkedGraph, nodes: Iterable[int] | None = None) -> list[tuple[int, int]]:
     """Direct, in place, every `---` edge that the rules compel, and list those. Edges of other types are left alone.
 
     After one new arrow in a finished graph the only `nodes` to start from are its head and the head's neighbours.
@@ -64,7 +52,7 @@ def apply_meek(
         a = waiting.popleft()
         queued.remove(a)
         for b in sorted(undirected(graph, a)):
-            if compelled(graph, a, b, ambiguous):
+            if compelled(graph, a, b):
                 graph.join(a, "-->", b)
                 arrows.append((a, b))
                 # A rule that uses the new arrow directs an edge out of its head or out of a neighbour of its head.
