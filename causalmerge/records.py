@@ -6,7 +6,8 @@ The spec reader, the JSON writer, the schemas and the reports all read those ann
 import dataclasses
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, NewType, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
 
 Name = NewType("Name", str)
 """A variable of the study. The spec reader checks it and gives it the study's spelling."""
@@ -51,3 +52,13 @@ def fields_of(record: type) -> tuple[Field, ...]:
         default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
         fields.append(Field(field.name, about.key or field.name, kind, about, default))
     return tuple(fields)
+
+
+def bare(kind: Any) -> Any:
+    """The type without its annotation and without the choice of None."""
+    if get_origin(kind) is Annotated:
+        return bare(get_args(kind)[0])
+    if get_origin(kind) in (Union, UnionType):
+        choices = [choice for choice in get_args(kind) if choice is not NoneType]
+        return bare(choices[0]) if len(choices) == 1 else Any
+    return kind

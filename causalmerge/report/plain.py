@@ -6,23 +6,13 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from itertools import cycle
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NoReturn, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
-from causalmerge.records import Field, fields_of
+from causalmerge.records import Field, bare, fields_of
 
 T = TypeVar("T")
 Convert = Callable[[Any], Any]
-
-
-def bare(kind: Any) -> Any:
-    """The type without its annotation and without the choice of None."""
-    if get_origin(kind) is Annotated:
-        return bare(get_args(kind)[0])
-    if get_origin(kind) in (Union, UnionType):
-        choices = [choice for choice in get_args(kind) if choice is not NoneType]
-        return bare(choices[0]) if len(choices) == 1 else Any
-    return kind
 
 
 def fields_in(record: Any) -> tuple[Field, ...]:

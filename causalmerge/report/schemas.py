@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
-from causalmerge.records import Field, fields_of
+from causalmerge.records import Field, bare, fields_of
 from causalmerge.report.document import FORMAT
-from causalmerge.report.plain import bare
 from causalmerge.result.model import FINDINGS, Result
 from causalmerge.study.spec import Spec
 

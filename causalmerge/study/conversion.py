@@ -4,11 +4,11 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import cache
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from causalmerge.errors import InputError
-from causalmerge.records import About, Name, fields_of
+from causalmerge.records import About, Name, bare, fields_of
 from causalmerge.study.document import Node
 from causalmerge.study.names import Mention, Names, fold, hint, quoted
 
@@ -27,20 +27,13 @@ def respelt(value: Any, kind: Any, names: Names) -> Any:
     if isinstance(value, str):
         return names[value] if Name in (kind, *get_args(kind)) else str(value)
     if isinstance(value, tuple):
-        parts = get_args(_required(kind))
+        parts = get_args(bare(kind))
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts
         return tuple(respelt(item, part, names) for item, part in zip(value, kinds, strict=True))
     if dataclasses.is_dataclass(value):
-        record = _required(kind)
+        record = bare(kind)
         return record(**{f.name: respelt(getattr(value, f.name), f.type, names) for f in fields_of(record)})
     return value
-
-
-def _required(kind: Any) -> Any:
-    """X, given X or X | None."""
-    if get_origin(kind) in (Union, UnionType):
-        (kind,) = (part for part in get_args(kind) if part is not NoneType)
-    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
 
 
 @cache
@@ -49,7 +42,7 @@ def _converter(kind: Any, about: About) -> Convert:
     if origin is Annotated:
         return _converter(*parts)
     if origin in (Union, UnionType):
-        inner = _converter(_required(kind), about)
+        inner = _converter(bare(kind), about)
         return lambda node, key: None if node.blank else inner(node, key)
     if origin is tuple:
         return _sequence([_converter(part, about) for part in parts if part is not ...], parts[-1] is ...)
