@@ -1,4 +1,6 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and sets of nodes as arrays."""
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,3 +9,9 @@ Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]
+
+
+def flags(members: Iterable[int], size: int) -> Bools:
+    chosen = np.zeros(size, bool)
+    chosen[list(members)] = True
+    return chosen

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -15,8 +16,14 @@ class Command(NamedTuple):
     searches: bool = True  # it reports graphs and statuses, which can be bootstrapped and expected
 
     def engine(self) -> Callable[["Study"], "Result"]:
-        module, _, function = self.path.rpartition(".")
-        return getattr(import_module(f"causalmerge.engine.{module}"), function)
+        return getattr(self._module(), self.path.rpartition(".")[2])
+
+    def admit(self, study: "Study") -> None:
+        """Raise what the command would refuse the study with, and do no search."""
+        self._module().admit(study)
+
+    def _module(self) -> ModuleType:
+        return import_module(f"causalmerge.engine.{self.path.rpartition('.')[0]}")
 
 
 COMMANDS = {

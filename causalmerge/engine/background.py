@@ -92,8 +92,8 @@ def background_of(knowledge: Knowledge, size: int, targets: Collection[int], com
     targets = frozenset(targets)
     for fact in knowledge.facts:
         a, b = fact.source, fact.target
-        if fact.relation == "confounder" and command == "pc" and not fact.holds:
-            continue
+        if fact.relation == "confounder" and command in ("pc", "gies") and not fact.holds:
+            continue  # they assume it anyway
         if fact.relation == "confounder" or (fact.through is not None and not fact.holds):
             what = "a hidden confounder" if fact.through is None else "a forbidden path through a variable"
             raise InputError(f"{command} cannot use knowledge of {what}, but sat-search can: {fact.text}")

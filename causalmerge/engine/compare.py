@@ -80,7 +80,7 @@ def _true_side(result: Result, whole: CausalGraph, names: Sequence[Name]) -> tup
     """The truth in the result's terms and, where the result stands for a class, the class of the truth."""
     graph, kind = latent_projection(whole, len(names)), kind_of(result)
     ancestry, best = graph.ancestry(), None
-    acyclic, adjacent = not ancestry.diagonal().any(), graph.direct | graph.direct.T | graph.confounded
+    acyclic, adjacent = not ancestry.diagonal().any(), graph.adjacency()
     drawn: CausalGraph | MarkedGraph = graph
     if kind == "pag" and acyclic:
         drawn = mag_projection(graph)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Annotated, Literal
 
 import numpy as np
@@ -100,7 +99,7 @@ def _changes(study: Study) -> list[Change]:
     sampled = [dataset for dataset in study.datasets if _rows(dataset)]
     if len(sampled) < 2:
         return []
-    base = min(sampled, key=lambda d: (len(d.intervened | d.shifted), -_rows(d) * len(d.measured)))
+    base = min(sampled, key=lambda d: (len(d.disturbed), -_rows(d) * len(d.measured)))
     reference = Profile(study, base)
     changes = [_change(study, Profile(study, dataset), reference) for dataset in sampled if dataset is not base]
     return sorted(changes, key=lambda change: change.verdict == _AS_DECLARED)
@@ -114,7 +113,7 @@ def _change(study: Study, found: Profile, reference: Profile) -> Change:
         return tuple(study.names[variable] for variable in variables)
 
     dataset, base, sizes = found.dataset, reference.dataset, marginal_changes(found, reference)
-    own, others = (side.intervened | side.shifted for side in (dataset, base))
+    own, others = dataset.disturbed, base.disturbed
     changed = [v for v in np.argsort(-sizes, kind="stable").tolist() if sizes[v] > critical(2 * len(sizes))]
     comparable = [v for v in sorted(own - others) if not np.isnan(sizes[v])]
     quiet = [v for v in comparable if v not in changed and not links_changed(found, reference, v)]
@@ -132,7 +131,7 @@ def _change(study: Study, found: Profile, reference: Profile) -> Change:
 
 def _suitability(study: Study, command: str) -> Suitability:
     try:
-        import_module(COMMANDS[command].engine().__module__).admit(study)
+        COMMANDS[command].admit(study)
     except (InputError, ContradictionError) as error:  # knowledge may contradict one command's assumptions only
         return Suitability(command, False, " ".join(str(error).split()))
     return Suitability(command, True, COMMANDS[command].purpose)

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalmerge.arrays import Bools
+from causalmerge.arrays import Bools, flags
+from causalmerge.engine.assumptions import check_acyclic, check_size, intervention_caveat
 from causalmerge.engine.background import Background, background_of
 from causalmerge.engine.colliders import Triple
 from causalmerge.engine.skeleton import Nodes, Pair, Skeleton, edges_of, pair
 from causalmerge.errors import ContradictionError, InputError
-from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import ARROW, MarkedGraph
 from causalmerge.records import Status
 from causalmerge.result.independence import AdjacencyFindings, Separation
 from causalmerge.result.parts import Row
 from causalmerge.study.model import Study
-from causalmerge.study.sources import Oracle, Statements
+from causalmerge.study.sources import Statements
 from causalmerge.text import listed
 
 FEWEST_ROWS = 4
@@ -26,9 +26,8 @@ MARGINAL_UP_TO = 60  # variables
 def admit_one_graph(study: Study, command: str, most_variables: int) -> Background:
     """Refuse a study that one graph cannot answer soundly, and otherwise return what is known beforehand."""
     size, first = len(study.names), study.datasets[0]
-    if size > most_variables:
-        raise InputError(f"{command} takes up to {most_variables:,} variables, not {size:,}. Choose with `measured`.")
-    if all(getattr(dataset.source, "rows", math.inf) < FEWEST_ROWS for dataset in study.datasets):
+    check_size(study, command, most_variables)
+    if all(dataset.rows < FEWEST_ROWS for dataset in study.datasets):
         raise InputError(f"{command} needs a dataset with at least {FEWEST_ROWS} rows to test anything.")
     if len(study.experiments) > 1:
         one, other = (group[0].name for group in study.experiments[:2])
@@ -40,14 +39,7 @@ def admit_one_graph(study: Study, command: str, most_variables: int) -> Backgrou
         coverage = _coverage(study).astype(np.float32)
         for apart in np.argwhere(coverage.T @ coverage == 0)[:1]:
             raise _never_together(study, command, apart.tolist())
-    for dataset in study.datasets:
-        if isinstance(dataset.source, Oracle) and isinstance(graph := dataset.source.graph, CausalGraph):
-            direct = graph.direct.copy()
-            direct[:, np.searchsorted(dataset.measured, sorted(dataset.intervened))] = False
-            if CausalGraph(direct, graph.confounded).is_cyclic():
-                raise InputError(
-                    f"{command} assumes no cycles, but the graph of {dataset.name} has one. Use sat-search."
-                )
+    check_acyclic(study, command)
     _check_statements(study)
     if study.knowledge.facts:
         from causalmerge.engine.constraints.knowledge import check_knowledge
@@ -57,10 +49,7 @@ def admit_one_graph(study: Study, command: str, most_variables: int) -> Backgrou
 
 
 def _coverage(study: Study) -> Bools:
-    coverage = np.zeros((len(study.datasets), len(study.names)), bool)
-    for row, dataset in zip(coverage, study.datasets, strict=True):
-        row[list(dataset.measured)] = True
-    return coverage
+    return np.array([flags(dataset.measured, len(study.names)) for dataset in study.datasets])
 
 
 def _never_together(study: Study, command: str, variables: list[int]) -> InputError:
@@ -77,7 +66,7 @@ def _check_statements(study: Study) -> None:
         for one in dataset.source.statements if isinstance(dataset.source, Statements) else ():
             if one.weight is None:
                 verdict = "independent" if one.independent else "dependent"
-                given = listed(study.names[node] for node in sorted(one.given)) or "nothing"
+                given = listed(study.named(one.given)) or "nothing"
                 text = f"{dataset.name}: {study.names[one.x]} and {study.names[one.y]} are {verdict} given {given}"
                 before = said.setdefault((frozenset((one.x, one.y)), one.given), (one.independent, text))
                 if before[0] != one.independent:
@@ -163,19 +152,14 @@ class Account:
                 )
 
     def warnings(self) -> Iterator[str]:
-        names, skeleton, first = self._study.names, self._skeleton, self._study.datasets[0]
-        if first.intervened:
-            yield (
-                f"Every dataset intervenes on {listed(names[node] for node in sorted(first.intervened))}. The result "
-                "describes the system under that intervention, so nothing points into the targets."
-            )
+        yield from intervention_caveat(self._study)
         if self._untestable:
             yield (
                 "These edges stay, with the status unknown, because a test that might remove them could not be made: "
                 f"{self._listed(sorted(self._untestable))}. The cause is too few rows, a column that is constant or "
                 "follows from others, or a statement that is not given."
             )
-        if skeleton.timed_out:
+        if self._skeleton.timed_out:
             yield "The time limit passed. The edges that remain are undecided and were not oriented."
         elif self._undecided:
             cause = (

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from causalmerge.engine.adjacency import search_adjacencies
+from causalmerge.engine.assumptions import check_size
 from causalmerge.engine.background import Background
 from causalmerge.engine.colliders import Marks, Triple, price
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.one_graph import Account, admit_one_graph
 from causalmerge.engine.orienting import oriented
-from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.cpdag import essential_graph
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark, MarkedGraph
@@ -24,8 +24,8 @@ MOST_FOR_SGS = 16
 
 
 def admit(study: Study) -> Background:
-    if study.settings.pc.search == "sgs" and len(study.names) > MOST_FOR_SGS:
-        raise InputError(f"SGS takes up to {MOST_FOR_SGS} variables, not {len(study.names)}. Use `search: stable`.")
+    if study.settings.pc.search == "sgs":
+        check_size(study, "SGS", MOST_FOR_SGS, "Use `search: stable`.")
     return admit_one_graph(study, "pc", MOST_VARIABLES)
 
 

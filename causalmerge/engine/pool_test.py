@@ -55,7 +55,7 @@ def _verdicts(
     pooled, each, rows = _answers(study, pool, len(group), queries)
     log_alpha = math.log(study.settings.test.alpha)
     disagree = (np.fmax.reduce(each, axis=1) > log_alpha) & (np.fmin.reduce(each, axis=1) <= log_alpha)
-    intervened = tuple(study.names[variable] for variable in sorted(group[0].intervened))
+    intervened = study.named(group[0].intervened)
     columns = pooled.tolist(), each.tolist(), rows.tolist(), disagree.tolist()
     for query, log_p, values, counts, differ in zip(queries, *columns, strict=True):
         datasets = tuple(

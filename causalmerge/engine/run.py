@@ -1,6 +1,5 @@
 """One command on one study: the search, its bootstrap, the `expect` rows and the record of what went in."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +22,7 @@ def answer(command: str, study: Study) -> Result:
     deadline, start = Deadline(settings.time_limit), time.perf_counter()
     result = search(study)
     if COMMANDS[command].searches:
-        if settings.bootstrap and any(map(_is_sampled, study.datasets)):
+        if settings.bootstrap and any(map(_can_be_resampled, study.datasets)):
             result = bootstrapped(result, search, study, deadline, time.perf_counter() - start)
         elif settings.bootstrap:
             result = replace(result, warnings=(*result.warnings, "Every dataset is exact, so no bootstrap was run."))
@@ -32,7 +31,7 @@ def answer(command: str, study: Study) -> Result:
         result,
         warnings=(*study.warnings, *result.warnings),
         inputs=inputs_of(study),
-        discrete=tuple(variable.name for variable in study.variables if variable.levels is not None),
+        discrete=study.discrete,
         knowledge=tuple(_knowledge(study)),
         settings=replace(settings, jobs=None),  # the findings do not depend on it, so the document must not
     )
@@ -40,22 +39,17 @@ def answer(command: str, study: Study) -> Result:
 
 def inputs_of(study: Study) -> tuple[Input, ...]:
     def described(dataset: Dataset) -> Input:
-        roles = dataset.measured, dataset.intervened, dataset.shifted
-        names = (tuple(study.names[variable] for variable in sorted(role)) for role in roles)
-        return Input(dataset.name, SOURCES[type(dataset.source)], dataset.file, dataset.digest, _rows(dataset), *names)
+        names = map(study.named, (dataset.measured, dataset.intervened, dataset.shifted))
+        rows = int(dataset.rows) if dataset.is_sample else None
+        return Input(dataset.name, SOURCES[type(dataset.source)], dataset.file, dataset.digest, rows, *names)
 
     return tuple(map(described, study.datasets))
 
 
-def _rows(dataset: Dataset) -> int | None:
-    rows = getattr(dataset.source, "rows", math.inf)
-    return int(rows) if math.isfinite(rows) else None
-
-
-def _is_sampled(dataset: Dataset) -> bool:
+def _can_be_resampled(dataset: Dataset) -> bool:
     if isinstance(dataset.source, Statements):
         return any(statement.weight is not None for statement in dataset.source.statements)
-    return _rows(dataset) is not None
+    return dataset.is_sample
 
 
 def _checked(result: Result, study: Study) -> Iterator[Checked]:

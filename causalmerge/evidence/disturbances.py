@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Floats
-from causalmerge.evidence.effects import LEAST_FREEDOM, numeric, rows_of
+from causalmerge.arrays import Bools, Floats, flags
+from causalmerge.evidence.effects import LEAST_FREEDOM, numeric
 from causalmerge.evidence.moments import moments_of
 from causalmerge.evidence.noise import EXACT_ERROR
 from causalmerge.study.model import Dataset, Study
@@ -23,12 +23,12 @@ def error_covariances(study: Study, scale: Floats, direct: Floats, noise: Floats
     found = Covariances(*np.full((2, size, size), np.nan))
     weights = np.eye(size) - np.nan_to_num(direct)  # column y turns the variables into the error of y
     needs: Bools = (weights != 0) | noise.any(axis=2)
-    for dataset in sorted(numeric(study), key=lambda dataset: (-rows_of(dataset), len(dataset.intervened))):
+    for dataset in sorted(numeric(study), key=lambda dataset: (-dataset.effective_rows, len(dataset.intervened))):
         columns = list(dataset.measured)
         usable = ~np.vstack([np.isnan(direct), np.delete(needs, columns, axis=0)]).any(axis=0)
-        usable &= ~np.isin(np.arange(size), list(dataset.intervened | dataset.shifted))
+        usable &= ~flags(dataset.disturbed, size)
         fresh = np.outer(usable, usable) & np.isnan(found.value)
-        if not fresh.any() or rows_of(dataset) <= LEAST_FREEDOM:
+        if not fresh.any() or dataset.effective_rows <= LEAST_FREEDOM:
             continue
         covariance, rows = covariance_and_rows(dataset, needs[columns])
         pull = covariance / np.outer(scale[columns], scale[columns]) @ weights[columns]
@@ -46,7 +46,7 @@ def covariance_and_rows(dataset: Dataset, needs: Bools) -> tuple[Floats, Floats]
     """The covariance of the columns, and for each pair of `needs` the rows that have all the columns of both."""
     source = dataset.source
     if isinstance(source, Moments):
-        return source.covariance, np.full((needs.shape[1],) * 2, rows_of(dataset))
+        return source.covariance, np.full((needs.shape[1],) * 2, dataset.effective_rows)
     assert isinstance(source, Table)
     whole = (np.isnan(source.values) @ needs.astype(float) == 0).astype(float)
     return moments_of(source.values).covariance, whole.T @ whole * dataset.efficiency

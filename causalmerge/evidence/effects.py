@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Floats
+from causalmerge.arrays import Bools, Floats, flags
 from causalmerge.evidence.moments import moments_of
 from causalmerge.evidence.noise import EXACT_ERROR, NoiseSources
 from causalmerge.study.model import Dataset, Study
@@ -45,19 +45,9 @@ def numeric(study: Study) -> list[Dataset]:
     return [dataset for dataset in study.datasets if isinstance(dataset.source, Table | Moments)]
 
 
-def rows_of(dataset: Dataset) -> float:
-    """How many independent rows the dataset is worth."""
-    assert isinstance(dataset.source, Table | Moments)
-    return dataset.source.rows * dataset.efficiency
-
-
-def is_sampled(study: Study) -> bool:
-    return any(math.isfinite(rows_of(dataset)) for dataset in numeric(study))
-
-
 def measure(study: Study) -> Measurements:
     size = len(study.variables)
-    sources = NoiseSources(sketch=is_sampled(study))
+    sources = NoiseSources(sketch=study.is_sampled)
     samples = [_Sample(dataset, size, sources) for dataset in numeric(study)]
     scale = _scale(samples)
     for sample in samples:
@@ -81,8 +71,7 @@ class _Sample:
     def __init__(self, dataset: Dataset, size: int, sources: NoiseSources) -> None:
         self.dataset, self.sources = dataset, sources
         self.targets, self.disturbed, held = (
-            np.isin(np.arange(size), list(role))
-            for role in (dataset.intervened, dataset.intervened | dataset.shifted, dataset.held)
+            flags(role, size) for role in (dataset.intervened, dataset.disturbed, dataset.held)
         )
         columns = list(dataset.measured)
         moments = _regression_moments(dataset, (self.targets & ~held)[columns])

@@ -8,28 +8,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalmerge.arrays import Bools
+from causalmerge.arrays import Bools, flags
 from causalmerge.evidence.disturbances import covariance_and_rows
-from causalmerge.evidence.effects import LEAST_FREEDOM, Measurements, Response, numeric, root_of, rows_of
+from causalmerge.evidence.effects import LEAST_FREEDOM, Measurements, Response, numeric, root_of
 from causalmerge.graphs.causal import CausalGraph, transitive_closure
 from causalmerge.study.model import Dataset, Study
 
 
 def instrument_responses(study: Study, possible: CausalGraph, measurements: Measurements) -> Iterator[Response]:
     """`possible` has every edge that is not ruled out. The largest datasets come first."""
-    for dataset in sorted(numeric(study), key=lambda dataset: -rows_of(dataset)):
+    for dataset in sorted(numeric(study), key=lambda dataset: -dataset.effective_rows):
         yield from _responses(dataset, possible, measurements)
 
 
 def _responses(dataset: Dataset, possible: CausalGraph, measurements: Measurements) -> Iterator[Response]:
     size = len(possible)
     roles = dataset.measured, dataset.intervened, dataset.held, dataset.shifted
-    measured, cut, held, shifted = (np.isin(np.arange(size), list(role)) for role in roles)
+    measured, cut, held, shifted = (flags(role, size) for role in roles)
     sources = transitive_closure(possible.direct & ~cut).T | np.eye(size, dtype=bool)
     disturbed: Bools = sources | (sources & ~cut) @ possible.confounded | cut | shifted  # [z, mechanism]
     free = np.flatnonzero(measured & ~cut)
     useful = (measured & ~disturbed[free]).any(axis=1)
-    if not useful.any() or rows_of(dataset) - len(dataset.measured) < LEAST_FREEDOM:
+    if not useful.any() or dataset.effective_rows - len(dataset.measured) < LEAST_FREEDOM:
         return
     columns = list(dataset.measured)
     covariance, rows = covariance_and_rows(dataset, np.eye(len(columns), dtype=bool))

@@ -31,6 +31,14 @@ def correlation_of(covariance: Floats) -> Floats:
     return correlation
 
 
+def factor_of(covariance: Floats) -> Floats:
+    """F with F F' equal to the covariance, whatever its rank and its units."""
+    scale = np.sqrt(covariance.diagonal())
+    unit = np.where(scale > 0, scale, 1.0)
+    spectrum, axes = np.linalg.eigh(covariance / np.outer(unit, unit))
+    return scale[:, None] * axes * np.sqrt(spectrum.clip(0))
+
+
 def moments_of(values: Floats) -> Moments:
     """With missing cells these are maximum-likelihood estimates by EM, from every cell that is there."""
     scaled, low, span = rescaled(values)

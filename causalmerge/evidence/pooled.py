@@ -4,7 +4,6 @@ A batch asks, for each i, about x[i] and every y[i, j] given the set given[i]. T
 means untestable. So does a y that is x or is given, which lets ragged batches be padded.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -36,7 +35,7 @@ class SampleTest:
         self._source, self._whole = source, len(measured) == len(study.variables)
         self._measured, self._column = np.zeros(len(study.variables), bool), np.zeros(len(study.variables), np.int64)
         self._measured[measured], self._column[measured] = True, range(len(measured))
-        self.efficiency, self.exact = dataset.efficiency, math.isinf(source.rows)
+        self.efficiency, self.exact = dataset.efficiency, not dataset.is_sample
         self._test: TableTest | FisherZ
         if isinstance(source, Table):
             discrete = np.array([study.variables[variable].levels is not None for variable in measured])
@@ -44,7 +43,7 @@ class SampleTest:
         elif settings.ranks and not self.exact:
             raise InputError(f"Dataset {dataset.name} has no rows to rank. Give its table, or set test.ranks to false.")
         else:
-            self._test = FisherZ(correlation_of(source.covariance), source.rows * dataset.efficiency)
+            self._test = FisherZ(correlation_of(source.covariance), dataset.effective_rows)
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
         if self._whole:

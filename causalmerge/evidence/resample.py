@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalmerge.evidence.moments import factor_of
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Source, Statement, Statements, Table
 
@@ -20,9 +21,9 @@ def _redrawn_dataset(dataset: Dataset, rng: np.random.Generator) -> Dataset:
     source: Source = dataset.source
     match source:
         case Table():
-            source = Table(source.values[rng.integers(source.rows, size=math.ceil(source.rows * dataset.efficiency))])
-        case Moments() if math.isfinite(source.rows):
-            source = _redrawn_moments(replace(source, rows=math.ceil(source.rows * dataset.efficiency)), rng)
+            source = Table(source.values[rng.integers(source.rows, size=math.ceil(dataset.effective_rows))])
+        case Moments() if dataset.is_sample:
+            source = _redrawn_moments(replace(source, rows=math.ceil(dataset.effective_rows)), rng)
         case Statements():
             source = Statements(tuple(_redrawn_statement(statement, rng) for statement in source.statements))
     return replace(dataset, source=source, efficiency=1.0)
@@ -31,10 +32,7 @@ def _redrawn_dataset(dataset: Dataset, rng: np.random.Generator) -> Dataset:
 def _redrawn_moments(moments: Moments, rng: np.random.Generator) -> Moments:
     """The moments of as many Gaussian rows, by Bartlett's decomposition of the Wishart distribution."""
     size, freedom = len(moments.covariance), int(moments.rows) - 1
-    scale = np.sqrt(moments.covariance.diagonal())
-    unit = np.where(scale > 0, scale, 1.0)
-    spectrum, axes = np.linalg.eigh(moments.covariance / np.outer(unit, unit))
-    root = scale[:, None] * axes * np.sqrt(spectrum.clip(0))
+    root = factor_of(moments.covariance)
     rank = min(size, freedom)
     bartlett = np.tril(rng.standard_normal((size, rank)), -1)
     bartlett[range(rank), range(rank)] = np.sqrt(rng.chisquare(freedom - np.arange(rank)))

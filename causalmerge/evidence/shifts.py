@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalmerge.evidence.effects import is_sampled, measure
+from causalmerge.evidence.effects import measure
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Statement, Statements
 
@@ -18,7 +18,7 @@ def shift_statements(study: Study) -> Iterator[Dataset]:
     """Where one variable alone was moved: an experiment on it, in which those that followed depend on it."""
     if not any(dataset.held | dataset.shifted for dataset in study.datasets):
         return
-    sampled = is_sampled(study)
+    sampled = study.is_sampled
     for number, response in enumerate(measure(study).responses):
         if response.cause is not None or response.disturbed.sum() != 1:
             continue

@@ -29,6 +29,9 @@ class CausalGraph:
     def __len__(self) -> int:
         return len(self.direct)
 
+    def adjacency(self) -> Bools:
+        return self.direct | self.direct.T | self.confounded
+
     def ancestry(self) -> Bools:
         """`[a, b]` says that a directed path leads from a to b. The diagonal marks the nodes on a cycle."""
         return transitive_closure(self.direct)

@@ -21,7 +21,7 @@ def latent_projection(graph: CausalGraph, measured: int) -> CausalGraph:
 
 def mag_projection(graph: CausalGraph) -> MarkedGraph:
     """The MAG of an acyclic graph: it joins the pairs that no set separates, and its tails mark the ancestors."""
-    ancestry, joined = graph.ancestry(), graph.direct | graph.direct.T | graph.confounded
+    ancestry, joined = graph.ancestry(), graph.adjacency()
     # An inducing path stays within one district and its parents.
     itself = np.eye(len(graph), dtype=bool)
     enters = _product(graph.direct | itself, transitive_closure(graph.confounded))

@@ -4,6 +4,8 @@ Variables and datasets are sorted by name, so no finding can depend on the order
 refers to a variable by its position.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +13,7 @@ from pathlib import Path
 from causalmerge.records import Name
 from causalmerge.study.knowledge import Knowledge
 from causalmerge.study.settings import Settings
-from causalmerge.study.sources import Source
+from causalmerge.study.sources import Moments, Source, Table
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,25 @@ class Dataset:
     efficiency: float = 1.0  # what a row is worth: below 1 where rows are autocorrelated or repeated
     transforms: tuple[str, ...] = ()  # already applied to each measured variable; empty where there are none
 
+    @property
+    def rows(self) -> float:
+        """Infinite for exact moments, a graph or statements."""
+        return self.source.rows if isinstance(self.source, Table | Moments) else math.inf
+
+    @property
+    def effective_rows(self) -> float:
+        """How many independent rows the dataset is worth."""
+        return self.rows * self.efficiency
+
+    @property
+    def is_sample(self) -> bool:
+        return math.isfinite(self.rows)
+
+    @property
+    def disturbed(self) -> frozenset[int]:
+        """The variables whose mechanism is not the usual one here."""
+        return self.intervened | self.shifted
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -52,6 +73,18 @@ class Study:
     @cached_property
     def index(self) -> dict[Name, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+    def named(self, variables: Iterable[int]) -> tuple[Name, ...]:
+        """The names at these positions, in the study's order."""
+        return tuple(self.names[variable] for variable in sorted(variables))
+
+    @property
+    def discrete(self) -> tuple[Name, ...]:
+        return tuple(variable.name for variable in self.variables if variable.levels is not None)
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(dataset.is_sample for dataset in self.datasets)
 
     @cached_property
     def experiments(self) -> tuple[tuple[Dataset, ...], ...]:

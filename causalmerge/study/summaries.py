@@ -19,15 +19,15 @@ KIND, FORMAT = "causalmerge summary", 1
 
 
 def summary_of(study: Study, dataset: Dataset, moments: Moments, efficiency: float) -> str:
-    names = [study.names[variable] for variable in dataset.measured]
+    names = study.named(dataset.measured)
     document = {
         "kind": KIND,
         "format": FORMAT,
         "rows": int(moments.rows),
         "efficiency": float(f"{efficiency:.3g}"),
         "variables": names,
-        "intervened": [study.names[variable] for variable in sorted(dataset.intervened)],
-        "shifted": [study.names[variable] for variable in sorted(dataset.shifted)],
+        "intervened": study.named(dataset.intervened),
+        "shifted": study.named(dataset.shifted),
         "transforms": list(dataset.transforms or ["none"] * len(names)),
         "mean": None if moments.mean is None else moments.mean.tolist(),
     }

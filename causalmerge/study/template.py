@@ -52,13 +52,13 @@ def spec_template(paths: Iterable[Path], folder: Path) -> str:
 
 def _entry(file: File, folder: Path, study: Study, dataset: Dataset | None) -> list[str]:
     try:
-        path, source = Path(os.path.relpath(file.path, folder)).as_posix(), source_of(file)
+        path = Path(os.path.relpath(file.path, folder)).as_posix()
     except ValueError:  # on another drive
-        path, source = file.path.resolve().as_posix(), source_of(file)
-    lines = [f"  - {source}: {_scalar(path)}"]
+        path = file.path.resolve().as_posix()
+    lines = [f"  - {source_of(file)}: {_scalar(path)}"]
     if dataset:
         rows = f"{dataset.source.rows:,.0f} rows of " if isinstance(dataset.source, Table | Moments) else ""
-        lines.append("    " + _comment(rows + listed((study.names[variable] for variable in dataset.measured), 12)))
+        lines.append("    " + _comment(rows + listed(study.named(dataset.measured), 12)))
     return [
         *lines,
         "    # intervened: []  # set surgically, so cut off from their causes",

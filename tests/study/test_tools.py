@@ -56,6 +56,18 @@ def test_check_reports_types_gaps_and_commands(load, draw):
     assert suits["iod"] and suits["sat-search"] and not suits["pc"] and not suits["lininf"]
 
 
+@pytest.mark.parametrize(
+    ("name", "more", "cause"),
+    [
+        ("lininf", "knowledge: {required: [{from: a, to: b}], forbidden: [{from: a, to: b}]}", "cannot all hold"),
+        ("suggest", "suggest: {candidates: [{measured: [a]}]}", "would show nothing"),
+    ],
+)
+def test_check_does_not_recommend_a_command_that_would_refuse(load, frame, name, more, cause):
+    (verdict,) = (row for row in inspect(load(frame, more=more)).commands if row.command == name)
+    assert not verdict.suits and cause in verdict.reason
+
+
 def test_a_required_cycle_leaves_the_commands_that_allow_one(load, frame):
     study = load(frame, more="knowledge: {required: [{from: a, to: b}, {from: b, to: a}]}")
     suits = {row.command: row.suits for row in inspect(study).commands}

@@ -79,7 +79,7 @@ def warnings_of(study: Study, fitted: Fit, findings: ScoreFindings, untested: Bo
     if unseen := [name for name in unseen if name not in findings.always_set]:
         yield f"No dataset can show some of the causes of {listed(unseen)}, so those rows are unknown."
     alone = (group[0] for block in fitted.sharing for group in block if len(group) == 1)
-    if erased := [study.datasets[n].name for n in alone if getattr(study.datasets[n].source, "rows", 0) == 1]:
+    if erased := [study.datasets[n].name for n in alone if study.datasets[n].rows == 1]:
         mend = " Leave gies.parameters unset to let them count." if settings.parameters else ""
         yield f"A single row says nothing once it has an intercept of its own: {listed(erased, 4)}.{mend}"
     if timed_out:

@@ -18,9 +18,8 @@ NONE: Parents = frozenset()
 
 
 def background_for(study: Study) -> Background:
-    """There are no hidden confounders here to forbid, and a required path bars the one back."""
-    facts = tuple(fact for fact in study.knowledge.facts if fact.holds or fact.relation != "confounder")
-    background = background_of(replace(study.knowledge, facts=facts), len(study.variables), (), "gies")
+    """A required path bars the one back."""
+    background = background_of(study.knowledge, len(study.variables), (), "gies")
     barred = list(background.barred)
     for a, b in background.paths:
         barred[b] |= 1 << a

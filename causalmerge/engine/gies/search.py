@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalmerge.arrays import Bools
+from causalmerge.engine.assumptions import check_size
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.gies import exact
 from causalmerge.engine.gies.account import edges_of, findings_of, statuses_of, still_wanted, warnings_of
@@ -46,13 +47,12 @@ def gies(study: Study) -> Result:
 
 def admit(study: Study) -> None:
     """Refuse a study that gies cannot take."""
-    size, is_exact = len(study.variables), study.settings.gies.search == "exact"
-    if size > (most := exact.MOST_VARIABLES if is_exact else MOST_VARIABLES):
-        what, mend = ("gies.search: exact", "Use the default search.") if is_exact else ("gies", "Measure fewer.")
-        raise InputError(f"{what} takes at most {most:,} variables, and the study has {size:,}. {mend}")
+    if study.settings.gies.search == "exact":
+        check_size(study, "gies.search: exact", exact.MOST_VARIABLES, "Use the default search.")
+    check_size(study, "gies", MOST_VARIABLES)
     check_scorable(study)
     widest = max(study.datasets, key=lambda dataset: len(dataset.measured))
-    if lacking := [study.names[variable] for variable in sorted(set(range(size)) - set(widest.measured))]:
+    if lacking := study.named(set(range(len(study.variables))) - set(widest.measured)):
         raise InputError(
             f"gies needs one dataset that measures every variable. The widest, {widest.name}, lacks {listed(lacking)}. "
             "Use sat-search, or iod if nothing is intervened on."

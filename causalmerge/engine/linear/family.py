@@ -5,7 +5,7 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from causalmerge.arrays import Bools
+from causalmerge.arrays import Bools, flags
 from causalmerge.evidence.effects import Response
 
 FULL_UP_TO = 10  # variables
@@ -56,7 +56,4 @@ def _members(flags: Bools) -> Members:
 
 
 def _table(size: int, sets: Sequence[Members]) -> Bools:
-    family = np.zeros((len(sets), size), bool)
-    for row, members in zip(family, sets, strict=True):
-        row[list(members)] = True
-    return family
+    return np.array([flags(members, size) for members in sets])

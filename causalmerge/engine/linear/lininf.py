@@ -8,6 +8,7 @@ import numpy as np
 
 from causalmerge import progress
 from causalmerge.arrays import Bools, Floats
+from causalmerge.engine.assumptions import check_size
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.diagnostics import stability
 from causalmerge.engine.linear.estimates import SHARP, Z95
@@ -17,7 +18,7 @@ from causalmerge.engine.linear.reading import Matrix, Reading, read
 from causalmerge.engine.linear.structure import Bounds, Structure, from_constraints, from_knowledge
 from causalmerge.errors import InputError
 from causalmerge.evidence.doses import with_doses
-from causalmerge.evidence.effects import is_sampled, numeric
+from causalmerge.evidence.effects import numeric
 from causalmerge.records import UNORDERED, Relation, Status
 from causalmerge.result.linear import ErrorCovariance, LinearFindings, TotalEffect
 from causalmerge.result.model import Result
@@ -54,7 +55,7 @@ def admit(study: Study) -> tuple[Study, list[str]]:
     """The study with its treatments as doses, and notes on their units."""
     study, notes = with_doses(study)
     method, size = study.settings.lininf.method, len(study.variables)
-    if discrete := [variable.name for variable in study.variables if variable.levels is not None]:
+    if discrete := study.discrete:
         raise InputError(
             f"lininf fits linear effects between continuous variables, and these are discrete: {listed(discrete)}. "
             "Use sat-search, or declare those that are quantities under `variables` with `type: continuous`."
@@ -63,17 +64,17 @@ def admit(study: Study) -> tuple[Study, list[str]]:
         raise InputError("lininf needs a table or a covariance matrix. For graphs and statements, use sat-search.")
     if size < 2:
         raise InputError("lininf needs at least two variables.")
-    if size > MOST_VARIABLES[method]:
-        other = "set lininf.method to ehs" if size <= MOST_VARIABLES["ehs"] else "use gies"
-        raise InputError(
-            f"The {method} method of lininf takes at most {MOST_VARIABLES[method]} variables, and the study has "
-            f"{size}. Measure fewer, or {other}."
-        )
+    other = "set lininf.method to ehs" if size <= MOST_VARIABLES["ehs"] else "use gies"
+    check_size(study, f"The {method} method of lininf", MOST_VARIABLES[method], f"Measure fewer, or {other}.")
     if (targets := sum(len(dataset.intervened) for dataset in numeric(study))) * size > MOST_EFFECTS:
         raise InputError(
             f"With {size} variables lininf takes {MOST_EFFECTS // size:,} targets over all datasets, and the study has "
             f"{targets:,}. Measure fewer variables, or join the datasets that repeat an experiment."
         )
+    if study.knowledge.facts:
+        from causalmerge.engine.constraints.knowledge import check_knowledge
+
+        check_knowledge(study, cycles=True, latents=True)
     return study, notes
 
 
@@ -82,7 +83,7 @@ def _solved(study: Study) -> tuple[Structure, Reading, Bools]:
     method, seconds = study.settings.lininf.method, study.settings.time_limit
     deadline, doubted = Deadline(seconds), np.zeros(len(study.variables), bool)
     structure = known = from_knowledge(study)
-    if method == "lininf" or (method != "ehs" and is_sampled(study)):
+    if method == "lininf" or (method != "ehs" and study.is_sampled):
         found = from_constraints(study, seconds and seconds * ENGINE_SHARE)
         guarded = replace(found, direct=known.direct, confounder=known.confounder, ancestor=known.ancestor)
         structure = found if method == "lininf" else guarded
@@ -148,7 +149,7 @@ def _number(value: float) -> float | None:
 
 
 def _warnings(reading: Reading, doubted: Bools, study: Study) -> Iterator[str]:
-    if not any(dataset.intervened | dataset.shifted for dataset in numeric(study)):
+    if not any(dataset.disturbed for dataset in numeric(study)):
         yield "No dataset is an experiment, so links can be ruled out but seldom sized. `suggest` plans experiments."
     if reading.unused:
         yield (

@@ -15,7 +15,7 @@ def covered_pairs(datasets: Iterable[Dataset], size: int) -> Bools:
     covered = np.zeros((size, size), bool)
     for dataset in datasets:
         causes = dataset.intervened - dataset.held if len(dataset.held) > 1 else dataset.intervened
-        observed = set(dataset.measured) - dataset.intervened - dataset.shifted
+        observed = set(dataset.measured) - dataset.disturbed
         covered[np.ix_(list(causes), list(observed))] = True
     return covered
 
@@ -27,4 +27,4 @@ def pair_table(study: Study, covered: Bools) -> tuple[PairCondition, ...]:
 
 
 def named(study: Study, flags: Bools) -> tuple[Name, ...]:
-    return tuple(study.names[variable] for variable in np.flatnonzero(flags))
+    return study.named(np.flatnonzero(flags).tolist())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Floats, Ints, Words
+from causalmerge.arrays import Bools, Floats, Ints, Words, flags
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.cover import Experiment
 from causalmerge.engine.linear.structure import bounds_of
@@ -65,8 +65,7 @@ def _questions(design: Experiment) -> tuple[Words, Words]:
 
 def rows_in(graph: CausalGraph) -> Bools:
     """`[relation, a, b]` in the order of RELATIONS."""
-    adjacent = graph.direct | graph.direct.T | graph.confounded
-    return np.stack([graph.direct, graph.confounded, adjacent, graph.ancestry()])
+    return np.stack([graph.direct, graph.confounded, graph.adjacency(), graph.ancestry()])
 
 
 class Forecast:
@@ -149,5 +148,5 @@ def _key(dataset: Dataset) -> tuple[object, ...]:
 
 
 def _design(dataset: Dataset, size: int) -> Experiment:
-    intervened, measured = (np.isin(np.arange(size), list(role)) for role in (dataset.intervened, dataset.measured))
+    intervened, measured = (flags(role, size) for role in (dataset.intervened, dataset.measured))
     return Experiment(intervened, measured & ~intervened)

@@ -7,7 +7,6 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.linear.caution import Caution
-from causalmerge.evidence.effects import is_sampled
 from causalmerge.evidence.shifts import shift_statements
 from causalmerge.graphs.causal import transitive_closure
 from causalmerge.records import UNORDERED, Relation
@@ -51,10 +50,6 @@ class Structure:
 
 def from_knowledge(study: Study) -> Structure:
     size, knowledge = len(study.variables), study.knowledge
-    if knowledge.facts:
-        from causalmerge.engine.constraints.knowledge import check_knowledge
-
-        check_knowledge(study, cycles=True, latents=True)
 
     def bounds(relation: Relation, forbidden: Bools) -> Bounds:
         possible = ~(forbidden | knowledge.stated(size, relation, False) | np.eye(size, dtype=bool))
@@ -73,7 +68,7 @@ def from_constraints(study: Study, time_limit: float | None) -> Structure:
     result = sat_search(replace(study, datasets=(*study.datasets, *shift_statements(study)), settings=settings))
     direct, confounder, ancestor = (bounds_of(result, study, kind) for kind in ("direct", "confounder", "ancestor"))
     caution = None
-    if is_sampled(study):
+    if study.is_sampled:
         likely = np.zeros_like(direct.possible) if result.graphs else direct.possible.copy()
         for edge in (edge for graph in result.graphs for edge in graph.edges if edge.type == "-->"):
             likely[study.index[edge.source], study.index[edge.target]] = True

@@ -26,9 +26,8 @@ PLAN_SHARE, SEARCH_SHARE = 0.2, 0.7  # of the time that is left
 
 
 def suggest(study: Study) -> Result:
-    admit(study)
+    candidates = admit(study)
     size, settings, deadline = len(study.variables), study.settings.suggest, Deadline(study.settings.time_limit)
-    candidates = [_design(candidate, study) for candidate in settings.candidates]
     touchable = ~np.isin(study.names, settings.untouchable) & (settings.max_targets != 0)
     measured = min(settings.max_measured or size, size)
     limits = Limits(min(settings.max_targets or size, measured - 1), measured, touchable)
@@ -64,9 +63,11 @@ def suggest(study: Study) -> Result:
     return Result("suggest", study.names, findings, complete, warnings=searched.warnings)
 
 
-def admit(study: Study) -> None:
+def admit(study: Study) -> list[Experiment]:
+    """The datasets that the spec wants ranked."""
     if not 2 <= (size := len(study.variables)) <= MOST_VARIABLES:
         raise InputError(f"suggest takes 2 to {MOST_VARIABLES} variables, and the study has {size:,}.")
+    return [_design(candidate, study) for candidate in study.settings.suggest.candidates]
 
 
 def _design(candidate: Candidate, study: Study) -> Experiment:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats, Ints
-from causalmerge.evidence.moments import normal_scores
+from causalmerge.evidence.moments import factor_of, normal_scores
 from causalmerge.evidence.scores.sharing import Sharing, rows_of
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
@@ -143,11 +143,8 @@ def _units(values: Floats) -> Floats:
 
 def _square_root(scatter: Floats, rows: float) -> tuple[Floats, Floats]:
     """Rows with this scatter that count for nothing, and a last one at the mean that counts for all."""
-    scale = np.sqrt(scatter.diagonal())
-    unit = np.where(scale > 0, scale, 1.0)
-    spectrum, axes = np.linalg.eigh(scatter / unit / unit[:, None])
-    deviations = np.vstack([(axes * np.sqrt(spectrum.clip(0))).T * scale, np.zeros(len(scale))])
-    return deviations, np.r_[np.zeros(len(scale)), math.sqrt(rows)]
+    zeros = np.zeros(len(scatter))
+    return np.vstack([factor_of(scatter).T, zeros]), np.r_[zeros, math.sqrt(rows)]
 
 
 class Stack:

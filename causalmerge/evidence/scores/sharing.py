@@ -6,7 +6,7 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Floats
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.sources import Moments, Table
+from causalmerge.study.sources import Moments
 
 EXACT_ROWS = 1e8  # stands for infinitely many: enough to show any effect, few enough that rounding shows none
 
@@ -28,8 +28,8 @@ def fixed_sharing(study: Study, parameters: str) -> Sharing:
 
 
 def rows_of(dataset: Dataset) -> float:
-    assert isinstance(dataset.source, Table | Moments)
-    return min(dataset.source.rows, EXACT_ROWS) * dataset.efficiency
+    """The effective rows, with a finite number for exact moments."""
+    return min(dataset.rows, EXACT_ROWS) * dataset.efficiency
 
 
 def lacks_mean(dataset: Dataset) -> bool:

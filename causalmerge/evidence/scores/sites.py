@@ -43,7 +43,7 @@ class _Sites:
         self.rows = score.regimes.rows
         self.free = np.zeros((self.size, len(study.datasets)), bool)
         for number, dataset in enumerate(study.datasets):
-            self.free[list(set(dataset.measured) - dataset.intervened - dataset.shifted), number] = True
+            self.free[list(set(dataset.measured) - dataset.disturbed), number] = True
         self.threshold = math.sqrt(2 * math.log(self.free.size / FALSE_ALARM))
         self.tests = [score.homogeneity(child, sorted(dag[child]) if dag else []) for child in range(self.size)]
         # A family cannot be tested where a parent is not measured, but its child still can.

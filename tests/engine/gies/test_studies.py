@@ -225,7 +225,7 @@ def test_the_order_of_columns_and_datasets_changes_nothing():
 )
 def test_a_study_past_a_limit_is_refused(module, limit, levels, monkeypatch):
     monkeypatch.setattr(module, limit, 5)
-    with pytest.raises(InputError, match="at most 5 "):
+    with pytest.raises(InputError, match=r"(at most|up to) 5 "):
         searched(drawn(6, 2, levels=levels))
 
 
@@ -236,7 +236,7 @@ def test_a_study_past_a_limit_is_refused(module, limit, levels, monkeypatch):
         (Design(source="covariance"), {"ranks": True}, "no rows to rank"),
         (Design(), {"score": "bdeu"}, "these are continuous: V1"),
         (Design(levels=2), {"parameters": "centred"}, "no intercepts"),
-        (Design(exact.MOST_VARIABLES + 1, rows=10), {"search": "exact"}, "at most 63 variables"),
+        (Design(exact.MOST_VARIABLES + 1, rows=10), {"search": "exact"}, "up to 63 variables"),
     ],
 )
 def test_what_cannot_be_scored_is_refused(design, settings, message):

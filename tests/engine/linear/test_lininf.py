@@ -200,7 +200,7 @@ def test_a_bounded_family_is_sound_and_says_so():
 @pytest.mark.parametrize("method", METHODS)
 def test_too_many_variables_are_refused(method):
     size = MOST_VARIABLES[method] + 1
-    with pytest.raises(InputError, match=f"at most {size - 1} variables"):
+    with pytest.raises(InputError, match=f"up to {size - 1} variables"):
         solve(study_of(LinearModel(np.zeros((size, size)), np.eye(size)), ["i" + "o" * (size - 1)]), method)
 
 
