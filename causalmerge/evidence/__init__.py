@@ -1,1 +1,1 @@
-"""Independence tests, pooling, scores and graph oracles, asked in batches."""
+"""What the data say: independence tests and oracles here, with scores and linear effects in their own packages."""

@@ -8,7 +8,7 @@ from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.equations import System, Terms
 from causalmerge.engine.linear.estimates import SIGNIFICANT, TYPICAL, Estimates, lengths
 from causalmerge.engine.linear.solver import WEIGHT_RANGE, Solution, nothing, pseudoinverse
-from causalmerge.evidence.noise import EXACT_ERROR
+from causalmerge.evidence.linear.noise import EXACT_ERROR
 
 SWEEPS = 10
 JOINT_STEPS = 80

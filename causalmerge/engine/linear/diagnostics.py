@@ -8,7 +8,7 @@ import numpy as np
 from causalmerge.arrays import Floats
 from causalmerge.engine.linear.equations import System
 from causalmerge.engine.linear.estimates import ROUNDING, Estimates, lengths
-from causalmerge.evidence.noise import EXACT_ERROR
+from causalmerge.evidence.linear.noise import EXACT_ERROR
 from causalmerge.graphs.causal import transitive_closure
 from causalmerge.records import Name
 from causalmerge.result.linear import Fit

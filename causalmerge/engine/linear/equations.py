@@ -16,7 +16,7 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.errors import InputError
-from causalmerge.evidence.effects import Response
+from causalmerge.evidence.linear.effects import Response
 
 ZERO, ONE, MINUS_ONE = 0, 1, 2  # the constants are the first nodes, then come the effects, then the measurements
 CONSTANTS = (0.0, 1.0, -1.0)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.engine.linear.equations import CONSTANTS, System, Terms
-from causalmerge.evidence.effects import Measurements
+from causalmerge.evidence.linear.effects import Measurements
 
 Z95 = 1.959964
 SIGNIFICANT = 3.0  # standard errors from zero at which a value is not zero

@@ -6,7 +6,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from causalmerge.arrays import Bools, flags
-from causalmerge.evidence.effects import Response
+from causalmerge.evidence.linear.effects import Response
 
 FULL_UP_TO = 10  # variables
 WORK = 2_500_000  # the sets of a bounded family times the cube of the variables, which its terms grow with

@@ -15,8 +15,8 @@ from causalmerge.engine.linear.family import WORK, core_family, wide_family
 from causalmerge.engine.linear.rules import NO_RULES, Rules, rules_of
 from causalmerge.engine.linear.solver import Linearised, Solution
 from causalmerge.engine.linear.structure import Structure
-from causalmerge.evidence.effects import Measurements, measure
-from causalmerge.evidence.instruments import instrument_responses
+from causalmerge.evidence.linear.effects import Measurements, measure
+from causalmerge.evidence.linear.instruments import instrument_responses
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.model import Study
 

@@ -17,8 +17,8 @@ from causalmerge.engine.linear.pairs import covered_pairs, named, pair_table
 from causalmerge.engine.linear.reading import Matrix, Reading, read
 from causalmerge.engine.linear.structure import Bounds, Structure, from_constraints, from_knowledge
 from causalmerge.errors import InputError
-from causalmerge.evidence.doses import with_doses
-from causalmerge.evidence.effects import numeric
+from causalmerge.evidence.linear.doses import with_doses
+from causalmerge.evidence.linear.effects import numeric
 from causalmerge.records import UNORDERED, Relation, Status
 from causalmerge.result.linear import ErrorCovariance, LinearFindings, TotalEffect
 from causalmerge.result.model import Result

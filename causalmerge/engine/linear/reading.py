@@ -13,7 +13,7 @@ from causalmerge.engine.linear.diagnostics import fit_of
 from causalmerge.engine.linear.estimates import SIGNIFICANT, Z95
 from causalmerge.engine.linear.inference import infer
 from causalmerge.engine.linear.structure import Bounds, Structure
-from causalmerge.evidence.disturbances import error_covariances
+from causalmerge.evidence.linear.disturbances import error_covariances
 from causalmerge.result.linear import Fit
 from causalmerge.study.model import Study
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from causalmerge.arrays import Bools, Floats, Ints
 from causalmerge.engine.linear.equations import System, Terms
 from causalmerge.engine.linear.estimates import ROUNDING, SIGNIFICANT, TYPICAL, Estimates, lengths
-from causalmerge.evidence.noise import EXACT_ERROR
+from causalmerge.evidence.linear.noise import EXACT_ERROR
 
 LARGEST_BLOCK = 400  # unknowns that are solved together
 PIVOT = 4.5  # times its own noise that a divisor must reach; there are many chances for a zero to look like one

@@ -7,7 +7,7 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.linear.caution import Caution
-from causalmerge.evidence.shifts import shift_statements
+from causalmerge.evidence.linear.shifts import shift_statements
 from causalmerge.graphs.causal import transitive_closure
 from causalmerge.records import UNORDERED, Relation
 from causalmerge.result.model import Result

@@ -9,7 +9,7 @@ from causalmerge.engine.linear.caution import Caution
 from causalmerge.engine.linear.equations import CONSTANTS, effects_of, system_of
 from causalmerge.engine.linear.family import FULL_UP_TO, WORK, wide_family
 from causalmerge.engine.linear.rules import rules_of
-from causalmerge.evidence.effects import measure
+from causalmerge.evidence.linear.effects import measure
 from tests.engine.linear.studies import random_designs, random_model, study_of
 
 

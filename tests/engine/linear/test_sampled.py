@@ -9,8 +9,8 @@ from scipy import stats
 import causalmerge
 from causalmerge.engine.linear.structure import from_knowledge
 from causalmerge.errors import InputError
-from causalmerge.evidence.effects import measure
-from causalmerge.evidence.instruments import instrument_responses
+from causalmerge.evidence.linear.effects import measure
+from causalmerge.evidence.linear.instruments import instrument_responses
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.knowledge import Fact, Knowledge
 from causalmerge.study.sources import Table

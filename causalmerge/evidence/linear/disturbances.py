@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats, flags
-from causalmerge.evidence.effects import LEAST_FREEDOM, numeric
+from causalmerge.evidence.linear.effects import LEAST_FREEDOM, numeric
+from causalmerge.evidence.linear.noise import EXACT_ERROR
 from causalmerge.evidence.moments import moments_of
-from causalmerge.evidence.noise import EXACT_ERROR
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats, flags
+from causalmerge.evidence.linear.noise import EXACT_ERROR, NoiseSources
 from causalmerge.evidence.moments import moments_of
-from causalmerge.evidence.noise import EXACT_ERROR, NoiseSources
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Moments, Table
 

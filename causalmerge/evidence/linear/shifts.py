@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalmerge.evidence.effects import measure
+from causalmerge.evidence.linear.effects import measure
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Statement, Statements
 

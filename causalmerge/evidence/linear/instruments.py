@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from causalmerge.arrays import Bools, flags
-from causalmerge.evidence.disturbances import covariance_and_rows
-from causalmerge.evidence.effects import LEAST_FREEDOM, Measurements, Response, numeric, root_of
+from causalmerge.evidence.linear.disturbances import covariance_and_rows
+from causalmerge.evidence.linear.effects import LEAST_FREEDOM, Measurements, Response, numeric, root_of
 from causalmerge.graphs.causal import CausalGraph, transitive_closure
 from causalmerge.study.model import Dataset, Study
 
