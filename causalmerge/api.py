@@ -95,7 +95,7 @@ def show(result: Result) -> None:
 
 def compare(result: Result | PathLike, reference: Result | PathLike) -> Comparison:
     """Set a result against an earlier one, or against a true graph in Tetrad text."""
-    from causalmerge.engine.compare import compare_results, compare_with_graph
+    from causalmerge.engine.tools.compare import compare_results, compare_with_graph
     from causalmerge.study.graph_files import read_graph
 
     result = result if isinstance(result, Result) else read_result(result)

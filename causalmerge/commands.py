@@ -28,8 +28,8 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "pool-test": Command("pool_test.pool_test", "Test independences, pooled over the datasets.", searches=False),
-    "pc": Command("pc.pc", "One graph, assuming no hidden confounders."),
-    "fci": Command("fci.fci", "One graph that allows hidden confounders."),
+    "pc": Command("one_graph.pc.pc", "One graph, assuming no hidden confounders."),
+    "fci": Command("one_graph.fci.fci", "One graph that allows hidden confounders."),
     "iod": Command("constraints.iod.iod", "Every graph that fits datasets with overlapping variables."),
     "ion": Command("constraints.ion.ion", "Every graph that fits several PAGs with overlapping variables."),
     "gies": Command("gies.search.gies", "The best-scoring graph from observations and experiments."),

@@ -52,8 +52,8 @@ def init(files: Sequence[Path], output: Path | None, force: bool) -> None:
 def check(data: Sequence[Path], as_json: bool, assignments: list[tuple[str, Any]]) -> None:
     """Show how a study is read and which commands suit it."""
     from causalmerge import api
-    from causalmerge.engine.inspection import inspect
     from causalmerge.engine.run import inputs_of
+    from causalmerge.engine.tools.inspection import inspect
     from causalmerge.report import terminal
     from causalmerge.report.document import json_text
     from causalmerge.report.plain import plain
@@ -80,7 +80,7 @@ def check(data: Sequence[Path], as_json: bool, assignments: list[tuple[str, Any]
 def summarize(data: Sequence[Path], dataset: str | None, output: Path | None, assignments: Any) -> None:
     """Reduce a dataset to moments that can be shared in its place."""
     from causalmerge import api
-    from causalmerge.engine.summarize import summary_text
+    from causalmerge.engine.tools.summarize import summary_text
     from causalmerge.text import listed
 
     with progress_shown():

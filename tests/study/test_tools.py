@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import causalmerge
-from causalmerge.engine.inspection import inspect
-from causalmerge.engine.summarize import summary_text
+from causalmerge.engine.tools.inspection import inspect
+from causalmerge.engine.tools.summarize import summary_text
 from causalmerge.errors import InputError
 from causalmerge.study.loading import load_study, study_of_files
 from causalmerge.study.template import spec_template

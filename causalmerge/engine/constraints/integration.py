@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import islice
 
 from causalmerge import progress
-from causalmerge.engine.background import background_of, known_pag
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.classes import as_mag, members
 from causalmerge.engine.constraints.effort import Effort, Exhausted
@@ -17,6 +16,7 @@ from causalmerge.engine.constraints.problem import Problem, Space
 from causalmerge.engine.constraints.sources import problem_of
 from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, shortfalls
 from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.independence.background import background_of, known_pag
 from causalmerge.errors import InputError
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import CIRCLE, Mark, MarkedGraph

@@ -9,7 +9,7 @@ from causalmerge.engine.constraints.integration import admit_integration, integr
 from causalmerge.engine.constraints.limits import effort_for
 from causalmerge.engine.constraints.logic import Rule, ancestor
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.fci import fci_pag
+from causalmerge.engine.independence.pags import fci_pag
 from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.marked import CIRCLE, TAIL, MarkedGraph

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalmerge.arrays import Floats, Ints
 from causalmerge.engine.constraints.statements import Tests, flags
-from causalmerge.engine.skeleton import Skeleton
+from causalmerge.engine.independence.skeleton import Skeleton
 from causalmerge.evidence.pooled import IndependenceTest
 from causalmerge.study.model import Dataset
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from causalmerge.arrays import Bools
-from causalmerge.engine.adjacency import search_adjacencies
 from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.independence.adjacency import search_adjacencies
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.evidence.scores.sharing import rows_of
 from causalmerge.study.model import Study

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from causalmerge.arrays import Bools
-from causalmerge.engine.background import Background, background_of
+from causalmerge.engine.independence.background import Background, background_of
 from causalmerge.errors import InputError
 from causalmerge.graphs.ancestry import members
 from causalmerge.study.model import Study

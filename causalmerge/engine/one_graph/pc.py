@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from causalmerge.engine.adjacency import search_adjacencies
 from causalmerge.engine.assumptions import check_size
-from causalmerge.engine.background import Background
-from causalmerge.engine.colliders import Marks, Triple, price
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.one_graph import Account, admit_one_graph
-from causalmerge.engine.orienting import oriented
+from causalmerge.engine.independence.adjacency import search_adjacencies
+from causalmerge.engine.independence.background import Background
+from causalmerge.engine.independence.colliders import Marks, Triple, price
+from causalmerge.engine.independence.orienting import oriented
+from causalmerge.engine.one_graph.account import Account
+from causalmerge.engine.one_graph.admission import admit_one_graph
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.cpdag import essential_graph
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark, MarkedGraph

@@ -6,8 +6,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from causalmerge.engine.fci import fci
-from causalmerge.engine.pc import pc
+from causalmerge.engine.one_graph.fci import fci
+from causalmerge.engine.one_graph.pc import pc
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.cpdag import consistent_extension
@@ -20,7 +20,7 @@ from causalmerge.study.knowledge import Fact, Knowledge
 from causalmerge.study.model import Dataset
 from causalmerge.study.sources import Moments
 from tests.brute_force import pairs_of
-from tests.engine.test_pc import colliders
+from tests.engine.one_graph.test_pc import colliders
 from tests.small_studies import graph_of, oracle, pairs, statuses, study_of
 
 both = pytest.mark.parametrize("search", [pc, fci])

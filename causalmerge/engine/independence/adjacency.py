@@ -13,7 +13,7 @@ import numpy as np
 from causalmerge import progress
 from causalmerge.arrays import Bools, Ints
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.skeleton import Skeleton, pair
+from causalmerge.engine.independence.skeleton import Skeleton, pair
 from causalmerge.evidence.pooled import IndependenceTest
 from causalmerge.evidence.table import distinct
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalmerge.arrays import Bools
-from causalmerge.engine.colliders import End
-from causalmerge.engine.skeleton import Pair, pair
+from causalmerge.engine.independence.colliders import End
+from causalmerge.engine.independence.skeleton import Pair, pair
 from causalmerge.errors import InputError
 from causalmerge.graphs.ancestry import Ancestry, mask_of
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph

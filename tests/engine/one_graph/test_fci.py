@@ -6,9 +6,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from causalmerge.engine import d_sep
-from causalmerge.engine.adjacency import search_adjacencies
-from causalmerge.engine.fci import fci, fci_pag
+from causalmerge.engine.independence import d_sep
+from causalmerge.engine.independence.adjacency import search_adjacencies
+from causalmerge.engine.independence.pags import fci_pag
+from causalmerge.engine.one_graph.fci import fci
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import MarkedGraph
@@ -36,7 +37,7 @@ def assert_sound(result, ancestry):
 def test_many_variables_get_ancestor_rows_on_request(monkeypatch):
     study = oracle(4, [(0, 2), (1, 2), (2, 3)])
     full = fci(study)
-    monkeypatch.setattr("causalmerge.engine.fci.ANCESTORS_UP_TO", 3)
+    monkeypatch.setattr("causalmerge.engine.one_graph.fci.ANCESTORS_UP_TO", 3)
     short = fci(study)
     assert (short.relations, short.graphs) == (("adjacent",), full.graphs)
     assert {row.relation for row in short.statuses} == {"adjacent"}

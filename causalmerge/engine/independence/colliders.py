@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from causalmerge.arrays import Floats, Ints
-from causalmerge.engine.skeleton import Pair, Skeleton
+from causalmerge.engine.independence.skeleton import Pair, Skeleton
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, Mark, MarkedGraph
 
 Triple = tuple[int, int, int]

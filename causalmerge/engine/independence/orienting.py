@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from causalmerge.engine.background import Background
-from causalmerge.engine.colliders import Triple, weigh_triples
-from causalmerge.engine.skeleton import Nodes, Pair, Skeleton
+from causalmerge.engine.independence.background import Background
+from causalmerge.engine.independence.colliders import Triple, weigh_triples
+from causalmerge.engine.independence.skeleton import Nodes, Pair, Skeleton
 from causalmerge.errors import InputError
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from causalmerge.graphs.orientation import uncovered_reach

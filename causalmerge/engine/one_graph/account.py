@@ -1,76 +1,23 @@
-"""What `pc` and `fci` share: the studies that they can answer, and the account of a skeleton and its orientation."""
+"""A skeleton and its orientation in the user's terms: doubts, rows, findings and warnings."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from causalmerge.arrays import Bools, flags
-from causalmerge.engine.assumptions import check_acyclic, check_size, intervention_caveat
-from causalmerge.engine.background import Background, background_of
-from causalmerge.engine.colliders import Triple
-from causalmerge.engine.skeleton import Nodes, Pair, Skeleton, edges_of, pair
-from causalmerge.errors import ContradictionError, InputError
+from causalmerge.engine.assumptions import intervention_caveat
+from causalmerge.engine.independence.background import Background
+from causalmerge.engine.independence.colliders import Triple
+from causalmerge.engine.independence.skeleton import Nodes, Pair, Skeleton, edges_of, pair
+from causalmerge.engine.one_graph.admission import coverage_of, never_together
 from causalmerge.graphs.marked import ARROW, MarkedGraph
 from causalmerge.records import Status
 from causalmerge.result.independence import AdjacencyFindings, Separation
 from causalmerge.result.parts import Row
 from causalmerge.study.model import Study
-from causalmerge.study.sources import Statements
 from causalmerge.text import listed
 
-FEWEST_ROWS = 4
 MARGINAL_UP_TO = 60  # variables
-
-
-def admit_one_graph(study: Study, command: str, most_variables: int) -> Background:
-    """Refuse a study that one graph cannot answer soundly, and otherwise return what is known beforehand."""
-    size, first = len(study.names), study.datasets[0]
-    check_size(study, command, most_variables)
-    if all(dataset.rows < FEWEST_ROWS for dataset in study.datasets):
-        raise InputError(f"{command} needs a dataset with at least {FEWEST_ROWS} rows to test anything.")
-    if len(study.experiments) > 1:
-        one, other = (group[0].name for group in study.experiments[:2])
-        raise InputError(
-            f"{command} needs the same interventions in every dataset, but those of {one} and {other} differ. "
-            "Use sat-search or, with no hidden confounders and a dataset that measures everything, gies."
-        )
-    if all(len(dataset.measured) < size for dataset in study.datasets):
-        coverage = _coverage(study).astype(np.float32)
-        for apart in np.argwhere(coverage.T @ coverage == 0)[:1]:
-            raise _never_together(study, command, apart.tolist())
-    check_acyclic(study, command)
-    _check_statements(study)
-    if study.knowledge.facts:
-        from causalmerge.engine.constraints.knowledge import check_knowledge
-
-        check_knowledge(study, cycles=False, latents=command != "pc")
-    return background_of(study.knowledge, size, first.intervened, command)
-
-
-def _coverage(study: Study) -> Bools:
-    return np.array([flags(dataset.measured, len(study.names)) for dataset in study.datasets])
-
-
-def _never_together(study: Study, command: str, variables: list[int]) -> InputError:
-    other = "sat-search" if study.datasets[0].intervened else "iod, or sat-search"
-    return InputError(
-        f"{command} needs a test on {listed(study.names[variable] for variable in variables)}, which are never "
-        f"measured together. Use {other} for datasets that only overlap."
-    )
-
-
-def _check_statements(study: Study) -> None:
-    said: dict[tuple[frozenset[int], frozenset[int]], tuple[bool, str]] = {}
-    for dataset in study.datasets:
-        for one in dataset.source.statements if isinstance(dataset.source, Statements) else ():
-            if one.weight is None:
-                verdict = "independent" if one.independent else "dependent"
-                given = listed(study.named(one.given)) or "nothing"
-                text = f"{dataset.name}: {study.names[one.x]} and {study.names[one.y]} are {verdict} given {given}"
-                before = said.setdefault((frozenset((one.x, one.y)), one.given), (one.independent, text))
-                if before[0] != one.independent:
-                    raise ContradictionError((before[1], text))
 
 
 class Account:
@@ -80,11 +27,11 @@ class Account:
         self._study, self._command, self._skeleton, self._background = study, command, skeleton, background
         self._edges = edges_of(skeleton.adjacent)
         self._untestable = {edge: given for edge, given in skeleton.untestable.items() if skeleton.adjacent[edge]}
-        coverage = _coverage(study)
+        coverage = coverage_of(study)
         if not coverage.all(axis=1).any():
             for edge, given in sorted(self._untestable.items()):
                 if edge not in background.apart and not coverage[:, [*edge, *given]].all(axis=1).any():
-                    raise _never_together(study, command, [*edge, *given])
+                    raise never_together(study, command, [*edge, *given])
         self._doubts: dict[Pair, Status] = dict.fromkeys(self._untestable, "unknown")
         unfinished = skeleton.unfinished.tolist()
         self._undecided = [

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import causalmerge
-from causalmerge.engine.compare import compare_with_graph
+from causalmerge.engine.tools.compare import compare_with_graph
 from causalmerge.errors import InputError
 from causalmerge.report.exports import to_tetrad
 from causalmerge.result.comparison import Accuracy, Change, Difference

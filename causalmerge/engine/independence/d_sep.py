@@ -14,7 +14,7 @@ import numpy as np
 from causalmerge import progress
 from causalmerge.arrays import Bools
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.skeleton import Nodes, Pair, Skeleton, edges_of
+from causalmerge.engine.independence.skeleton import Nodes, Pair, Skeleton, edges_of
 from causalmerge.graphs.marked import CIRCLE, MarkedGraph
 
 MOST_HIERARCHIES = 2048  # of one edge

@@ -3,30 +3,24 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from causalmerge.arrays import Bools
-from causalmerge.engine.adjacency import search_adjacencies
-from causalmerge.engine.background import Background, known_pag
-from causalmerge.engine.colliders import Marks, Triple, collider_evidence, price, weigh_triples
-from causalmerge.engine.d_sep import remove_d_sep_links
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.one_graph import Account, admit_one_graph
-from causalmerge.engine.orienting import oriented
-from causalmerge.engine.skeleton import Skeleton
-from causalmerge.evidence.pooled import IndependenceTest, PooledTest
+from causalmerge.engine.independence.background import Background
+from causalmerge.engine.independence.orienting import oriented
+from causalmerge.engine.independence.pags import fci_skeleton, nearest_pag
+from causalmerge.engine.one_graph.account import Account
+from causalmerge.engine.one_graph.admission import admit_one_graph
+from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.ancestry import matrix_of
-from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
-from causalmerge.graphs.orientation import complete
+from causalmerge.graphs.marked import ARROW, MarkedGraph
 from causalmerge.graphs.pag import ancestor_bounds
-from causalmerge.graphs.repair import nearest_mag
 from causalmerge.records import Name
 from causalmerge.result.model import Result
 from causalmerge.result.parts import Row, named_graph
 from causalmerge.study.model import Study
-from causalmerge.study.names import listed
+from causalmerge.text import listed
 
 MOST_VARIABLES = 5_000
 ANCESTORS_UP_TO = 1_000  # variables; these rows grow with the pairs, and all else with the edges
-CONFOUNDING = 0.5  # the evidence that a bidirected edge needs, as a share of -log(alpha)
 
 
 def admit(study: Study) -> Background:
@@ -41,7 +35,7 @@ def fci(study: Study) -> Result:
     if selection:  # then a separating set need not point into its node
         skeleton.unfinished |= skeleton.crowded
     account = Account(study, "fci", skeleton, background)
-    orient = partial(_pag, skeleton, selection)
+    orient = partial(nearest_pag, skeleton, selection)
     pag, sure, evidence = oriented(skeleton, background, account.doubted, orient, True, names)
     ancestors = _lists_ancestors(study)
     ancestor_rows = _ancestor_rows(pag, sure, account, background, selection, names) if ancestors else ()
@@ -61,43 +55,6 @@ def fci(study: Study) -> Result:
         statuses=(*account.adjacency_rows(pag), *ancestor_rows),
         warnings=tuple(warnings),
     )
-
-
-def fci_skeleton(
-    test: IndependenceTest,
-    variables: Sequence[int],
-    alpha: float,
-    deadline: Deadline | None = None,
-    required: Bools | None = None,
-    depth: int | None = None,
-) -> Skeleton:
-    """The adjacencies of the MAG over the variables."""
-    deadline = deadline or Deadline()
-    skeleton = search_adjacencies(test, variables, alpha, required=required, depth=depth, deadline=deadline)
-    remove_d_sep_links(skeleton, required, depth, deadline)
-    return skeleton
-
-
-def fci_pag(
-    test: IndependenceTest, variables: Sequence[int], alpha: float, deadline: Deadline | None = None
-) -> MarkedGraph:
-    """A legal PAG whose nodes follow `variables`, without knowledge or selection bias."""
-    skeleton = fci_skeleton(test, variables, alpha, deadline)
-    graph = skeleton.graph(CIRCLE)
-    return _pag(skeleton, False, graph, weigh_triples(skeleton, graph), Background((0,) * len(graph)))
-
-
-def _pag(
-    skeleton: Skeleton, selection: bool, circles: MarkedGraph, evidence: dict[Triple, float], background: Background
-) -> MarkedGraph:
-    """The class of the MAG that follows the evidence best, so it is always legal, with the marks of the knowledge."""
-    pag, background = circles.copy(), background.for_mag(circles)
-    marks = Marks(pag, bidirected=True)
-    for end in list(background.ends(pag)):
-        marks.draw([end])
-    marks.follow(evidence, -CONFOUNDING * skeleton.log_alpha)
-    complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
-    return known_pag(nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence)), background)
 
 
 def _lists_ancestors(study: Study) -> bool:

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import causalmerge
-from causalmerge.engine import fci as fci_module
-from causalmerge.engine import pc as pc_module
-from causalmerge.engine.fci import fci
-from causalmerge.engine.pc import pc
+from causalmerge.engine.one_graph import fci as fci_module
+from causalmerge.engine.one_graph import pc as pc_module
+from causalmerge.engine.one_graph.fci import fci
+from causalmerge.engine.one_graph.pc import pc
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.cpdag import consistent_extension, essential_graph
 from causalmerge.graphs.marked import MarkedGraph

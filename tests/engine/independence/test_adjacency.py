@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from causalmerge.engine import adjacency
-from causalmerge.engine.adjacency import search_adjacencies
-from causalmerge.engine.fci import fci_skeleton
-from causalmerge.engine.skeleton import edges_of
+from causalmerge.engine.independence import adjacency
+from causalmerge.engine.independence.adjacency import search_adjacencies
+from causalmerge.engine.independence.pags import fci_skeleton
+from causalmerge.engine.independence.skeleton import edges_of
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.projection import mag_projection
 from causalmerge.simulation.design import Design

@@ -1,0 +1,55 @@
+"""The two steps of FCI: the adjacencies of the MAG, and a legal PAG on them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from causalmerge.arrays import Bools
+from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.independence.adjacency import search_adjacencies
+from causalmerge.engine.independence.background import Background, known_pag
+from causalmerge.engine.independence.colliders import Marks, Triple, collider_evidence, price, weigh_triples
+from causalmerge.engine.independence.d_sep import remove_d_sep_links
+from causalmerge.engine.independence.skeleton import Skeleton
+from causalmerge.evidence.pooled import IndependenceTest
+from causalmerge.graphs.marked import CIRCLE, MarkedGraph
+from causalmerge.graphs.orientation import complete
+from causalmerge.graphs.repair import nearest_mag
+
+CONFOUNDING = 0.5  # the evidence that a bidirected edge needs, as a share of -log(alpha)
+
+
+def fci_skeleton(
+    test: IndependenceTest,
+    variables: Sequence[int],
+    alpha: float,
+    deadline: Deadline | None = None,
+    required: Bools | None = None,
+    depth: int | None = None,
+) -> Skeleton:
+    """The adjacencies of the MAG over the variables."""
+    deadline = deadline or Deadline()
+    skeleton = search_adjacencies(test, variables, alpha, required=required, depth=depth, deadline=deadline)
+    remove_d_sep_links(skeleton, required, depth, deadline)
+    return skeleton
+
+
+def fci_pag(
+    test: IndependenceTest, variables: Sequence[int], alpha: float, deadline: Deadline | None = None
+) -> MarkedGraph:
+    """A legal PAG whose nodes follow `variables`, without knowledge or selection bias."""
+    skeleton = fci_skeleton(test, variables, alpha, deadline)
+    graph = skeleton.graph(CIRCLE)
+    return nearest_pag(skeleton, False, graph, weigh_triples(skeleton, graph), Background((0,) * len(graph)))
+
+
+def nearest_pag(
+    skeleton: Skeleton, selection: bool, circles: MarkedGraph, evidence: dict[Triple, float], background: Background
+) -> MarkedGraph:
+    """The class of the MAG that follows the evidence best, so it is always legal, with the marks of the knowledge."""
+    pag, background = circles.copy(), background.for_mag(circles)
+    marks = Marks(pag, bidirected=True)
+    for end in list(background.ends(pag)):
+        marks.draw([end])
+    marks.follow(evidence, -CONFOUNDING * skeleton.log_alpha)
+    complete(pag, lambda a, b, c: collider_evidence(skeleton, [(a, b, c)])[0] > 0, selection)
+    return known_pag(nearest_mag(pag, marks.arrows, background.ancestry, partial(price, evidence)), background)

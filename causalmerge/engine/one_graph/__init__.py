@@ -1,0 +1,1 @@
+"""`pc` and `fci`: one graph from datasets that can be pooled."""

@@ -1,0 +1,1 @@
+"""The commands that run no search: `check`, `summarize` and `compare`."""
