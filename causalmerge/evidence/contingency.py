@@ -122,7 +122,7 @@ def _follows(x: Ints, given: Ints, test: int) -> bool:
     return same
 
 
-def _append(numbers: Keys | Codes, digits: Codes, base: int) -> None:
+def _append(numbers: Keys | Codes, digits: Codes, base: np.unsignedinteger) -> None:
     numbers *= base
     numbers += digits
 
