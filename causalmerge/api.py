@@ -35,9 +35,11 @@ def load(data: Data, spec: Mapping[str, Any] | None = None) -> Study:
         return study_of_frames(data, spec)
     if hasattr(data, "columns"):
         return study_of_frames({"data": data}, spec)
-    given = [data] if isinstance(data, str | os.PathLike) else list(data)
+    given = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     if any(hasattr(item, "columns") for item in given):
         return study_of_frames({f"data{number}": frame for number, frame in enumerate(given, 1)}, spec)
+    if not all(isinstance(item, str | os.PathLike) for item in given):
+        raise InputError(f"Data are paths or pandas DataFrames, which this {type(data).__name__} does not give.")
     paths = [Path(item) for item in given]
     specs = [path for path in paths if path.suffix.lower() in SPEC_ENDINGS]
     if specs and len(paths) > 1:

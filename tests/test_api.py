@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -34,6 +35,12 @@ def test_bad_input_raises_and_nothing_is_printed(farms, capsys):
         causalmerge.run("pc", causalmerge.load(farms), {"seed": 1})
     assert causalmerge.run("pc", farms["hill"]).graphs
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("data", [None, np.ones((9, 2)), [[1.0, 2.0], [3.0, 4.0]]], ids=["none", "array", "rows"])
+def test_data_that_are_no_paths_or_frames_are_refused(data):
+    with pytest.raises(causalmerge.InputError, match="paths or pandas DataFrames"):
+        causalmerge.load(data)
 
 
 def test_every_public_name_is_documented(root):
