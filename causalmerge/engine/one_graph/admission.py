@@ -20,10 +20,12 @@ def admit_one_graph(study: Study, command: str, most_variables: int) -> Backgrou
     if all(dataset.rows < FEWEST_ROWS for dataset in study.datasets):
         raise InputError(f"{command} needs a dataset with at least {FEWEST_ROWS} rows to test anything.")
     if len(study.experiments) > 1:
-        one, other = (group[0].name for group in study.experiments[:2])
+        one, other = (group[0] for group in study.experiments[:2])
+        held = listed(study.named(one.held ^ other.held)) if one.intervened == other.intervened else ""
+        how = f": only one of them holds {held} at a single value" if held else ""
         raise InputError(
-            f"{command} needs the same interventions in every dataset, but those of {one} and {other} differ. "
-            "Use sat-search or, with no hidden confounders and a dataset that measures everything, gies."
+            f"{command} needs the same interventions in every dataset, but those of {one.name} and {other.name} "
+            f"differ{how}. Use sat-search or, with no hidden confounders and a dataset that measures everything, gies."
         )
     if all(len(dataset.measured) < size for dataset in study.datasets):
         coverage = coverage_of(study).astype(np.float32)

@@ -195,6 +195,15 @@ def test_refusals_name_the_way_out(search, study, message):
 
 
 @both
+def test_a_target_that_is_held_in_one_dataset_only_is_named(search):
+    target = frozenset({0})
+    varied = table(noise(20, 2), name="varied", intervened=target)
+    held = table(noise(20, 2) * [0, 1], name="held", intervened=target, held=target)
+    with pytest.raises(InputError, match="only one of them holds v00 at a single value"):
+        search(study_of(2, varied, held))
+
+
+@both
 def test_hard_statements_that_contradict_are_shown(search):
     source = Statements((Statement(0, 1, frozenset(), True), Statement(1, 0, frozenset(), False)))
     with pytest.raises(ContradictionError) as caught:
