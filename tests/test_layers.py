@@ -1,0 +1,58 @@
+"""Imports run one way, those inside functions included. docs/architecture.md has the same order."""
+
+import ast
+from graphlib import TopologicalSorter
+
+import pytest
+
+LAYERS = [
+    "arrays errors progress records text",
+    "graphs",
+    "study",
+    "evidence result simulation",
+    "commands",
+    "engine.assumptions engine.cluster engine.deadline",
+    "engine.independence engine.resampling",
+    "engine.constraints",
+    "engine.gies engine.linear engine.one_graph engine.pool_test engine.bootstrap",
+    "engine.run engine.tools",
+    "report",
+    "api",
+    "cli",
+    "__main__",
+]
+HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
+
+
+@pytest.fixture(scope="module")
+def imports(root):
+    """For each module of the package, the others that it imports."""
+    package = root / "causalmerge"
+    files = {
+        ".".join(path.relative_to(package).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in package.rglob("*.py")
+    }
+    del files["__init__"], files["engine"]
+    own = {f"causalmerge.{module}": module for module in files}
+
+    def imported(path):
+        nodes = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom))
+        pairs = ((f"{node.module}.{alias.name}", node.module) for node in nodes for alias in node.names)
+        names = (next((own[name] for name in pair if name in own), None) for pair in pairs)
+        return set(filter(None, names))
+
+    return {module: imported(path) for module, path in files.items()}
+
+
+def part_of(module):
+    return ".".join(module.split(".")[: 2 if module.startswith("engine.") else 1])
+
+
+def test_each_part_imports_only_from_lower_layers(imports):
+    links = {(part_of(module), part_of(other)) for module, others in imports.items() for other in others}
+    assert ("cli", "api") in links  # which only functions import
+    assert {(a, b) for a, b in links if a != b and HEIGHT[a] <= HEIGHT[b]} == set()
+
+
+def test_no_modules_import_each_other(imports):
+    assert set(TopologicalSorter(imports).static_order()) == set(imports)
