@@ -6,14 +6,17 @@ expect every unshielded collider to be drawn, and they only ever replace circles
 
 from collections import deque
 from collections.abc import Callable, Container, Iterable
-from functools import cache, partial
+from functools import partial, reduce
+from operator import or_
 
+from causalmerge.graphs.ancestry import mask_of
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
 
 Judge = Callable[[int, int, int], bool | None]
 """Whether the middle node is a collider on a discriminating path between the outer two; None where that is unknown."""
 
 Rule = Callable[[MarkedGraph, int, int], bool]
+Step = tuple[int, int]
 
 
 def complete(pag: MarkedGraph, is_collider: Judge, selection: bool = False) -> None:
@@ -97,7 +100,7 @@ def _r4(is_collider: Judge, pag: MarkedGraph, a: int, b: int) -> bool:
 def _r5(pag: MarkedGraph, a: int, b: int) -> bool:
     """a o-o b on an uncovered cycle without arrowheads gives a --- b."""
     m = pag.marks
-    if m[b][a] == ARROW or ARROW in m[a].values() or (a, b) not in _uncovered_steps(pag, a, b, (ARROW,)):
+    if m[b][a] == ARROW or ARROW in m[a].values() or not _on_uncovered_ring(pag, a, b):
         return False
     m[a][b] = m[b][a] = TAIL
     return True
@@ -136,15 +139,14 @@ def _r9_r10(pag: MarkedGraph) -> bool:
 
     One of those two is a child of a, and then its whole path is directed. In R9 one of the paths is the edge itself.
     """
-    m, changed = pag.marks, False
+    m, reach, changed = pag.marks, UncoveredReach(pag), False
     for a, row in enumerate(m):
-        reached = cache(partial(uncovered_reach, pag, a))
         firsts = [c for c in row if m[c][a] != ARROW]
         if not two_apart(pag, firsts):
             continue
         for b in [b for b in firsts if row[b] == ARROW and m[b][a] == CIRCLE]:
-            goal = {b, *(c for c, mark in m[b].items() if mark == TAIL and m[c][b] == ARROW)}
-            if two_apart(pag, [c for c in firsts if not goal.isdisjoint(reached(c))]):
+            goal = 1 << b | mask_of(c for c, mark in m[b].items() if mark == TAIL and m[c][b] == ARROW)
+            if two_apart(pag, [c for c in firsts if goal & reach(a, c)]):
                 m[b][a], changed = TAIL, True
     return changed
 
@@ -155,18 +157,54 @@ def two_apart(graph: MarkedGraph, nodes: Iterable[int]) -> bool:
     return any(len(nodes.difference(graph.marks[a])) > 1 for a in nodes)
 
 
-def uncovered_reach(pag: MarkedGraph, a: int, first: int) -> set[int]:
-    """Where the uncovered possibly directed paths lead that start with a and `first`."""
-    return {first, *(node for _, node in _uncovered_steps(pag, a, first))}
+class UncoveredReach:
+    """Where the uncovered possibly directed paths lead. Paths share their steps, so each step is followed once.
+
+    The answers hold until an arrowhead is drawn.
+    """
+
+    def __init__(self, pag: MarkedGraph) -> None:
+        self._pag = pag
+        self._reach: dict[Step, int] = {}
+
+    def __call__(self, a: int, first: int) -> int:
+        """The nodes, as bits, on the paths that start with a and `first`."""
+        reach, new = self._reach, self._explore((a, first))
+        changed = True
+        while changed:  # only walks that run in a ring need more than one round
+            changed = False
+            for step, onward in new:
+                nodes = reduce(or_, map(reach.__getitem__, onward), reach[step])
+                reach[step], changed = nodes, changed or nodes != reach[step]
+        return reach[a, first]
+
+    def _explore(self, start: Step) -> list[tuple[Step, list[Step]]]:
+        """The steps not seen before, each with those that may follow it, the farthest first."""
+        finished = []
+        waiting: list[tuple[Step, list[Step] | None]] = [(start, None)]
+        while waiting:
+            step, onward = waiting.pop()
+            if onward is not None:
+                finished.append((step, onward))
+            elif step not in self._reach:
+                self._reach[step], onward = 1 << step[1], _steps_after(self._pag, *step)
+                waiting += [(step, onward), *((after, None) for after in onward)]
+        return finished
 
 
-def _uncovered_steps(pag: MarkedGraph, a: int, b: int, barred: Iterable[str] = ()) -> set[tuple[int, int]]:
-    """The steps of the uncovered walks that go on from a and b, against no arrowhead and into no `barred` mark."""
-    m, steps, waiting = pag.marks, set(), [(a, b)]
+def _steps_after(pag: MarkedGraph, a: int, b: int) -> list[Step]:
+    """The steps from b that keep a walk from a uncovered and run against no arrowhead."""
+    m = pag.marks
+    return [(b, c) for c in m[b].keys() - m[a].keys() if c != a and m[c][b] != ARROW]
+
+
+def _on_uncovered_ring(pag: MarkedGraph, a: int, b: int) -> bool:
+    """Whether an uncovered walk without arrowheads leads from the step a, b back to it."""
+    steps: set[Step] = set()
+    waiting = [(a, b)]
     while waiting:
-        before, node = waiting.pop()
-        for after in m[node].keys() - m[before].keys() - {before}:
-            if m[after][node] != ARROW and m[node][after] not in barred and (node, after) not in steps:
+        for node, after in _steps_after(pag, *waiting.pop()):
+            if pag.marks[node][after] != ARROW and (node, after) not in steps:
                 steps.add((node, after))
                 waiting.append((node, after))
-    return steps
+    return (a, b) in steps

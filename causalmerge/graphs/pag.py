@@ -1,13 +1,13 @@
 """Maximal ancestral graphs (MAGs) and the partial ancestral graphs (PAGs) that stand for their equivalence classes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 
 from causalmerge.arrays import Bools
 from causalmerge.graphs.ancestry import Ancestry, mask_of, matrix_of, members
 from causalmerge.graphs.cpdag import consistent_extension
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
-from causalmerge.graphs.orientation import complete, two_apart, uncovered_reach
+from causalmerge.graphs.orientation import UncoveredReach, complete
 
 
 def pag_of(mag: MarkedGraph) -> MarkedGraph:
@@ -87,21 +87,19 @@ def ancestor_bounds(pag: MarkedGraph, selection: bool = False) -> tuple[Bools, B
 
     Under `selection` a tail may only mean an ancestor of the selection, which an arrowhead at that node rules out.
     """
-    m, certain = pag.marks, Ancestry(len(pag))
+    m, certain, reach = pag.marks, Ancestry(len(pag)), UncoveredReach(pag)
     for a, row in enumerate(m):
         if not selection or any(m[b][a] == ARROW for b in row):
-            for b in _certain_effects(pag, a):
+            for b in _certain_effects(pag, a, reach):
                 certain.add(a, b)
     onward = [mask_of(b for b in row if m[b][a] != ARROW) for a, row in enumerate(m)]
     return matrix_of(certain.descendants), matrix_of([_component(onward, a, -1) for a in range(len(pag))])
 
 
-def _certain_effects(pag: MarkedGraph, a: int) -> list[int]:
+def _certain_effects(pag: MarkedGraph, a: int, reach: UncoveredReach) -> list[int]:
     """The children of a, and the ends of uncovered possibly directed paths that leave it by two nodes apart."""
-    firsts: dict[int, list[int]] = defaultdict(list)
-    open_ends = [first for first in pag.neighbours(a) if pag.marks[first][a] == CIRCLE]
-    for first in open_ends if two_apart(pag, open_ends) else ():
-        for b in uncovered_reach(pag, a, first):
-            firsts[b].append(first)
-    children = [b for b in pag.neighbours(a) if pag.edge(a, b) == "-->"]
-    return children + [b for b, starts in firsts.items() if two_apart(pag, starts)]
+    open_ends, ends = [first for first in pag.neighbours(a) if pag.marks[first][a] == CIRCLE], 0
+    for one, other in combinations(open_ends, 2):
+        if other not in pag.marks[one]:
+            ends |= reach(a, one) & reach(a, other)
+    return [*(b for b in pag.neighbours(a) if pag.edge(a, b) == "-->"), *members(ends)]

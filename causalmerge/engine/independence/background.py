@@ -10,9 +10,9 @@ from causalmerge.arrays import Bools
 from causalmerge.engine.independence.colliders import End
 from causalmerge.engine.independence.skeleton import Pair, pair
 from causalmerge.errors import InputError
-from causalmerge.graphs.ancestry import Ancestry, mask_of
+from causalmerge.graphs.ancestry import Ancestry, mask_of, members
 from causalmerge.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
-from causalmerge.graphs.orientation import uncovered_reach
+from causalmerge.graphs.orientation import UncoveredReach
 from causalmerge.graphs.pag import complete_like, pag_of
 from causalmerge.study.knowledge import Knowledge
 
@@ -50,7 +50,7 @@ class Background:
         """
         if not self.orders():
             return
-        ancestry = self.ancestry()
+        ancestry, reach = self.ancestry(), UncoveredReach(graph)
         for a, edge, b in graph.edges():
             if edge == "-->":
                 ancestry.add(a, b)
@@ -59,7 +59,7 @@ class Background:
                 if b in self.targets or ancestry.leads(b, a):
                     yield a, b, TAIL
                 elif (b, a) in self.no_arrows or not all(
-                    ancestry.allows(b, effect) for effect in (uncovered_reach(graph, b, a) if colliders_drawn else [a])
+                    ancestry.allows(b, effect) for effect in (members(reach(b, a)) if colliders_drawn else [a])
                 ):
                     yield a, b, ARROW
 

@@ -11,7 +11,7 @@ from causalmerge.engine.independence.colliders import Triple, weigh_triples
 from causalmerge.engine.independence.skeleton import Nodes, Pair, Skeleton
 from causalmerge.errors import InputError
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
-from causalmerge.graphs.orientation import uncovered_reach
+from causalmerge.graphs.orientation import UncoveredReach
 from causalmerge.graphs.pag import ancestor_bounds
 
 Orient = Callable[[MarkedGraph, dict[Triple, float], Background], MarkedGraph]
@@ -65,9 +65,9 @@ def _next_arrows(graph: MarkedGraph, background: Background, names: Sequence[str
     """For a path that the graph does not show: its first step where it has one way to start, and all where none."""
     if not background.paths:
         return set()
-    certain = ancestor_bounds(graph)[0]
+    certain, reach = ancestor_bounds(graph)[0], UncoveredReach(graph)
     for a, b in sorted(path for path in background.paths if not certain[path]):
-        firsts = {(a, c) for c in graph.marks[a] if graph.marks[c][a] != ARROW and b in uncovered_reach(graph, a, c)}
+        firsts = {(a, c) for c in graph.marks[a] if graph.marks[c][a] != ARROW and reach(a, c) >> b & 1}
         if len(firsts) > 1:
             continue
         if arrows := firsts - background.arrows or _cheapest_path(graph, background, a, b) - background.arrows:
