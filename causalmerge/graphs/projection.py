@@ -44,4 +44,9 @@ def _inseparable(graph: CausalGraph, a: np.ndarray, b: np.ndarray) -> Bools:
 
 
 def _product(left: Bools, right: Bools) -> Bools:
-    return left.astype(np.float32) @ right.astype(np.float32) > 0
+    """Costs in proportion to the entries of `left` that are set, which in a large graph are few."""
+    packed = np.packbits(np.ascontiguousarray(right), axis=1)
+    rows = np.zeros((len(left), packed.shape[1]), np.uint8)
+    for row, chosen in zip(rows, np.ascontiguousarray(left), strict=True):
+        np.bitwise_or.reduce(packed[chosen], axis=0, out=row)
+    return np.unpackbits(rows, axis=1, count=right.shape[1]).view(bool)
