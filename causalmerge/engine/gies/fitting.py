@@ -9,7 +9,7 @@ from causalmerge.engine.gies.exact import Optimum, exact_search
 from causalmerge.engine.gies.families import Families
 from causalmerge.engine.gies.greedy import Gies
 from causalmerge.engine.gies.orders import OrderSearch
-from causalmerge.engine.gies.paths import unmet_paths, with_path
+from causalmerge.engine.gies.paths import unmet_paths, with_paths
 from causalmerge.engine.gies.rules import Parents, Rules
 from causalmerge.evidence.scores.choice import Scores, scores_of
 from causalmerge.evidence.scores.protocol import Score
@@ -35,7 +35,7 @@ def fit(study: Study, scores: Scores, rules: Rules, deadline: Deadline) -> Fit:
     sharing, families, dag = _grouped(study, scores, rules, deadline)
     found = _improved(study, sharing, families, dag)
     while path := next(unmet_paths(rules, found.dag), None):
-        families = Families(families.score, with_path(families, found.dag, *path, study.names), deadline)
+        families = Families(families.score, with_paths(families, found.dag, *path, study.names), deadline)
         again = _improved(study, sharing, families, Gies(families, families.rules.least_dag()).run())
         found = replace(again, optimum=found.optimum)  # only the first bound covers every way to draw the path
     return found

@@ -19,11 +19,20 @@ def unmet_paths(rules: Rules, dag: Sequence[Parents]) -> Iterator[tuple[int, int
     return ((a, b) for a, b in sorted(rules.background.paths) if a not in reached([b], dag.__getitem__))
 
 
-def with_path(families: Families, dag: Sequence[Parents], source: int, target: int, names: Sequence[Name]) -> Rules:
+def with_paths(families: Families, dag: Sequence[Parents], source: int, target: int, names: Sequence[Name]) -> Rules:
+    """Rules that also require a path from source to target, and all the others if no time is left to search between."""
+    costs = _costs(families, dag)
+    rules = _with_path(families.rules, costs, source, target, names)
+    while families.deadline.passed and (path := next(unmet_paths(rules, rules.least_dag()), None)):
+        rules = _with_path(rules, costs, *path, names)
+    return rules
+
+
+def _with_path(rules: Rules, costs: Floats, source: int, target: int, names: Sequence[Name]) -> Rules:
     """Rules that also require the edges of the path from source to target that costs the least score."""
     from scipy.sparse.csgraph import dijkstra
 
-    costs = _costs(families, dag)
+    costs = np.where(rules.allowed.T, costs, np.inf)
     while True:
         previous = dijkstra(costs, indices=source, return_predecessors=True)[1]
         path = [target]
@@ -34,9 +43,9 @@ def with_path(families: Families, dag: Sequence[Parents], source: int, target: i
                 f"gies found no path from {names[source]} to {names[target]} that the other knowledge allows. "
                 "Use sat-search."
             )
-        arrows, ancestry = list(pairwise(reversed(path))), families.rules.background.ancestry()
+        arrows, ancestry = list(pairwise(reversed(path))), rules.background.ancestry()
         if (barred := next((arrow for arrow in arrows if not ancestry.add(*arrow)), None)) is None:
-            return families.rules.requiring(arrows)
+            return rules.requiring(arrows)
         costs[barred] = np.inf
 
 
@@ -51,4 +60,4 @@ def _costs(families: Families, dag: Sequence[Parents]) -> Floats:
         costs[child, parents] -= losses
     for child, free in enumerate(lines):
         costs[list(dag[child] | free), child] = 0
-    return np.where(rules.allowed.T, costs.clip(0) + STEP, np.inf)
+    return costs.clip(0) + STEP

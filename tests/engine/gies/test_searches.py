@@ -9,17 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.gies import branching, exact, relaxation
+from causalmerge.engine.gies import branching, exact, fitting, relaxation
 from causalmerge.engine.gies.clusters import crowding
 from causalmerge.engine.gies.families import Families
 from causalmerge.engine.gies.greedy import EquivalenceClass, Gies
-from causalmerge.engine.gies.rules import Rules, background_for
+from causalmerge.engine.gies.rules import Rules, background_for, reached
 from causalmerge.evidence.scores.choice import scores_of
 from causalmerge.evidence.scores.sharing import fixed_sharing
 from causalmerge.graphs.cpdag import consistent_extension, dag_of, essential_graph
 from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
+from causalmerge.study.knowledge import Fact, Knowledge
 from tests.dags import all_dags, bic_of, class_members, drawn, parents_in, shared_edges, with_gaps, with_settings
 from tests.engine.gies.results import PLAIN, SEARCHES, distance, edges_of, searched
 
@@ -166,3 +167,14 @@ def test_a_stopped_search_decides_nothing_that_it_might_still_draw():
     assert not result.complete
     assert {row.status for row in result.statuses} == {"undecided"}
     assert listed >= set(zip(*simulation.graph.direct.nonzero(), strict=True))
+
+
+def test_a_stopped_search_draws_the_required_paths_without_a_search_for_each(monkeypatch):
+    paths, searches, improved = [(0, 1), (2, 3), (4, 5), (6, 7), (1, 8)], [], fitting._improved
+    knowledge = Knowledge(facts=tuple(Fact(a, b, "ancestor", True) for a, b in paths))
+    study = replace(simulate(Design(10, 1)).study, knowledge=knowledge)
+    monkeypatch.setattr(fitting, "_improved", lambda *given: searches.append(given) or improved(*given))
+    rules = Rules(background_for(study), None, ~np.eye(10, dtype=bool))
+    dag = fitting.fit(study, scores_of(study), rules, Deadline(0)).dag
+    assert all(a in reached([b], dag.__getitem__) for a, b in paths)
+    assert len(searches) == 2
