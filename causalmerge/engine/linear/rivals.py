@@ -86,7 +86,9 @@ class Forecast:
         self._sampled = self._rivals((edge_list(graph), rows_in(graph)) for graph in graphs)
         self._neighbours: list[Rivals] = []
         for truth in graphs if self.unknown else ():
-            self._neighbours.append(self._rivals(self._near(truth)))
+            rivals = self._rivals(self._near(truth, deadline))
+            if not (deadline.passed and self._neighbours):  # rivals cut short serve only where there are no others
+                self._neighbours.append(rivals)
             if deadline.passed:
                 break
 
@@ -110,10 +112,12 @@ class Forecast:
         rows = np.array([rows for _, rows in found], bool).reshape(len(found), self.unknown)
         return Rivals([edges for edges, _ in found], rows)
 
-    def _near(self, truth: CausalGraph) -> Iterator[tuple[Ints, Bools]]:
+    def _near(self, truth: CausalGraph, deadline: Deadline) -> Iterator[tuple[Ints, Bools]]:
         """The graphs that fit and differ from the truth on one pair, or trade one of its edges for a detour."""
         shown = self._done.of(edge_list(truth))
-        for graph in (*self._redrawn(truth), *self._rerouted(truth)):
+        for graph in chain(self._redrawn(truth), self._rerouted(truth)):
+            if deadline.passed:
+                return
             edges = edge_list(graph)
             if (self._done.of(edges) == shown).all():
                 rows = rows_in(graph)

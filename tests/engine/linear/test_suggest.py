@@ -138,3 +138,9 @@ def test_a_spent_time_limit_still_gives_the_plan(monkeypatch):
     monkeypatch.setattr(Deadline, "left", 0.0)
     result = suggest(replace(study, settings=replace(study.settings, time_limit=1)))
     assert (result.complete, result.findings.ranking, len(result.findings.experiments)) == (False, (), 3)
+
+
+def test_no_rivals_are_sought_after_the_time_limit():
+    study = study_of(model_of(2, {(0, 1): 0.5}), ["oo"])
+    found = study, sat_search(study), [CausalGraph.of(2, [(0, 1)])]
+    assert Forecast(*found, Deadline()).size > Forecast(*found, Deadline(0)).size == 1
