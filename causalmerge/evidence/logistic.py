@@ -35,9 +35,11 @@ class Logistic:
         self._predictors, self._residuals = lru_cache(2)(self._predictors_of), lru_cache(kept)(self._residuals_of)
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
-        """Test x[i] against y[i] given given[i]."""
-        tests = zip(x.tolist(), y.tolist(), map(tuple, np.sort(given).tolist()), strict=True)
-        statistic, freedom = np.array([self._statistic(*test) for test in tests]).T
+        """Test x[i] against y[i] given given[i]. The tests go set by set, as those of one set share their fits."""
+        sets = np.sort(given)
+        order = np.lexsort(sets.T)
+        tests = zip(x[order].tolist(), y[order].tolist(), map(tuple, sets[order].tolist()), strict=True)
+        statistic, freedom = np.array([self._statistic(*test) for test in tests])[order.argsort()].T
         return log_chi_squared_tail(statistic * self._efficiency, freedom)
 
     def _statistic(self, x: int, y: int, given: tuple[int, ...]) -> tuple[float, float]:

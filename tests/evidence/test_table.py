@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from causalmerge.evidence import contingency
+from causalmerge.evidence import contingency, logistic
 from causalmerge.evidence.logistic import RIDGE, _fitted
 from causalmerge.evidence.moments import moments_of, normal_scores
 from causalmerge.evidence.sparse_tables import scaled_statistic
@@ -227,3 +227,14 @@ def test_moments_with_gaps_are_the_maximum_likelihood_estimates():
     found = moments_of(np.column_stack([x, np.where(seen, y, np.nan)]))
     np.testing.assert_allclose(found.mean, [x.mean(), intercept + slope * x.mean()], atol=1e-4)
     np.testing.assert_allclose(found.covariance[1] * 499 / 500, [slope * x.var(), variance], atol=1e-4)
+
+
+def test_tests_of_one_set_share_their_fits_in_whatever_order_they_come(monkeypatch):
+    rng, fits = np.random.default_rng(0), []
+    test = on(*(rng.random((2, 200)) < 0.5), *rng.normal(size=(3, 200)), kinds="ddccc")
+    monkeypatch.setattr(logistic, "CELLS_KEPT", 0)
+    monkeypatch.setattr(logistic, "_fitted", lambda *given: fits.append(given) or _fitted(*given))
+    x, sets = np.repeat([0, 1], 3), np.array([[3], [4], [2]] * 2)
+    log_p = test.log_p(x, 1 - x[:, None], sets)[:, 0]
+    assert len(fits) == 6
+    assert log_p.tolist() == [ask(test, a, 1 - a, *given) for a, given in zip(x, sets, strict=True)]
