@@ -13,6 +13,7 @@ Name = NewType("Name", str)
 """A variable of the study. The spec reader checks it and gives it the study's spelling."""
 
 Relation = Literal["direct", "confounder", "adjacent", "ancestor"]
+RELATIONS: tuple[Relation, ...] = get_args(Relation)
 Status = Literal["present", "absent", "unknown", "undecided"]
 UNORDERED: frozenset[Relation] = frozenset({"confounder", "adjacent"})
 

@@ -25,10 +25,6 @@ WORKER_START = 1.0  # seconds until a new process has its imports and its compil
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
-def over_resamples(work: Callable[[Study], T], study: Study, count: int, label: str, seconds: float = 0) -> list[T]:
-    return list(each_resample(work, study, count, label, seconds))
-
-
 def each_resample(
     work: Callable[[Study], T], study: Study, count: int, label: str, seconds: float = 0
 ) -> Generator[T, None, None]:

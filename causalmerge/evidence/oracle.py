@@ -1,5 +1,7 @@
 """Independence in infinite data, read off a graph by separation."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from causalmerge.arrays import Bools, Floats, Ints, Words
@@ -33,13 +35,14 @@ class GraphOracle:
         graph, selection = _causal(mag_of(graph)) if isinstance(graph, MarkedGraph) else (graph, [])
         self._measured = np.array(dataset.measured)
         self._graph, self._edges, self._sigma = graph, edge_list(graph), sigma
+        self._firm = _without(self._edges, dataset.source.doubted) if dataset.source.doubted else None
         self._cut, self._always_given = np.zeros((2, len(graph)), bool)
         self._cut[self._measured.searchsorted(sorted(dataset.intervened))] = True
         self._always_given[self._measured.searchsorted(sorted(dataset.held))] = True
         self._always_given[selection] = True
 
     def log_p(self, x: Ints, y: Ints, given: Ints) -> Floats:
-        """0 where x[i] and y[i, j] are separated by given[i], -inf where not, and NaN where one is not measured."""
+        """0 where x[i] and y[i, j] are separated by given[i], -inf where not, and NaN where the graph cannot tell."""
         usable = self._measured[~self._always_given[: len(self._measured)]]
         testable = np.isin(y, usable) & (np.isin(x, usable) & np.isin(given, self._measured).all(axis=1))[:, None]
         x, y, given = (self._measured.searchsorted(a).clip(max=len(self._measured) - 1) for a in (x, y, given))
@@ -51,18 +54,24 @@ class GraphOracle:
             sets = np.zeros((len(lane), ROLES, len(self._measured)), bool)
             sets[lane, SOURCE, x[part, None]] = sets[lane, GIVEN, given[part]] = True
             connected[part] = bits(self.reach(packed(sets)), lane, y[part])
+            if self._firm is not None:
+                testable[part] &= connected[part] == bits(self.reach(packed(sets), self._firm), lane, y[part])
         return np.where(testable, np.where(connected, -np.inf, 0.0), np.nan)
 
-    def reach(self, sets: Words) -> Words:
+    def reach(self, sets: Words, edges: Ints | None = None) -> Words:
         """The measured variables that each lane's source is connected to."""
         full = np.zeros((len(sets), ROLES, len(self._graph)), np.uint64)
         full[:, :, : len(self._measured)] = sets
         full[:, GIVEN, self._always_given] = ~np.uint64(0)
         full[:, ANCHOR, self._always_given] = ~np.uint64(0)
-        return reach(self._edges, lanes_of([(self._cut, full)], self._sigma))[:, : len(self._measured)]
+        edges = self._edges if edges is None else edges
+        return reach(edges, lanes_of([(self._cut, full)], self._sigma))[:, : len(self._measured)]
 
-    def separating_sets(self, x: Ints, y: Ints) -> tuple[Bools, Bools]:
-        """Whether some set of measured variables separates each pair and, as a row of flags, a minimal one."""
+    def separating_sets(self, x: Ints, y: Ints) -> tuple[Bools, Bools, Bools]:
+        """Whether some set of measured variables separates each pair, a minimal one as flags, and whether none does.
+
+        Neither holds where the answer hangs on an edge in doubt.
+        """
         lane = np.arange(len(x))
         sets = np.zeros((len(x), ROLES, len(self._measured)), bool)
         sets[:, OPTIONAL] = ~self._always_given[: len(self._measured)]
@@ -70,11 +79,17 @@ class GraphOracle:
         sets[lane, SOURCE, x] = sets[lane, ANCHOR, x] = sets[lane, ANCHOR, y] = True
         words, candidates = packed(sets), sets[:, OPTIONAL]
         separable = ~bits(self.reach(words), lane, y)
+        inseparable = bits(self.reach(words, self._firm), lane, y)
         for column in range(len(self._measured)):
             words[:, OPTIONAL, column] = 0
             candidates[:, column] &= separable & bits(self.reach(words), lane, y)
             words[:, OPTIONAL, column] = packed(candidates[:, column])
-        return separable, candidates
+        return separable, candidates, inseparable
+
+
+def _without(edges: Ints, pairs: Iterable[tuple[int, int]]) -> Ints:
+    dropped = set(map(frozenset, pairs))
+    return edges[[frozenset(edge[:2]) not in dropped for edge in edges.tolist()]]
 
 
 def _causal(mag: MarkedGraph) -> tuple[CausalGraph, list[int]]:

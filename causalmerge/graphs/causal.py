@@ -7,6 +7,8 @@ import numpy as np
 
 from causalmerge.arrays import Bools
 
+DIRECT, CONFOUNDER = 0, 1  # kinds of edge
+
 
 @dataclass(frozen=True, eq=False)
 class CausalGraph:

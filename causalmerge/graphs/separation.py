@@ -11,9 +11,9 @@ import numpy as np
 from numba import njit
 
 from causalmerge.arrays import Bools, Ints, Words
-from causalmerge.graphs.causal import CausalGraph
+from causalmerge.graphs.causal import CONFOUNDER, DIRECT, CausalGraph
 
-DIRECT, CONFOUNDER, IN_LOOP = 0, 1, 2  # kinds of edge; a graph is an array of rows (a, b, kind)
+IN_LOOP = 2  # a third kind of edge, for sigma-separation. Here a graph is an array of rows (a, b, kind)
 
 # The planes of `Lanes.sets`, each of which says in which lanes a node has that role.
 SOURCE = 0  # walks start here
@@ -37,6 +37,11 @@ def packed(flags: Bools) -> Words:
     padded = np.zeros((*flags.shape[1:], words * 64), bool)
     padded[..., : len(flags)] = np.moveaxis(flags, 0, -1)
     return np.ascontiguousarray(np.moveaxis(np.packbits(padded, axis=-1, bitorder="little").view("<u8"), -1, 0))
+
+
+def unpacked(words: Words) -> Bools:
+    """The same words with their 64 bits along a new last axis."""
+    return np.unpackbits(words[..., None].view(np.uint8), axis=-1, bitorder="little").view(bool)
 
 
 def bits(words: Words, lane: Ints, node: Ints) -> Bools:

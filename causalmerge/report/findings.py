@@ -75,6 +75,7 @@ def _explanation(why: Explanation, most: int) -> Section:
         edges = [cell(f"{link.source} {link.type} {link.target}") for link in graph_links(graph)]
         rows.append([label, listed(edges, most) or "no edges"])
     title, pairs = f'Why "{claim}" is {why.status}', [pair_of(why.source, why.target)] * len(rows)
+    title += " (the budget ran out, so fewer facts may do)" * (why.minimal is False)
     return Section(title, (), rows, max(len(why.reasons) - most, 0), pairs)
 
 

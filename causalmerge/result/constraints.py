@@ -32,7 +32,8 @@ class Explanation:
     target: To
     relation: Relation
     status: Status
-    reasons: Annotated[tuple[str, ...], About("For a decided row: a minimal set of facts that forces it")] = ()
+    reasons: Annotated[tuple[str, ...], About("For a decided row: a set of facts that forces it")] = ()
+    minimal: Annotated[bool | None, About("The budget sufficed to show that none of them can be left out")] = None
     graphs: Annotated[tuple[Graph, ...], About("For an unknown row: a graph with the relation and one without")] = ()
 
 
@@ -52,4 +53,4 @@ class ConstraintFindings:
     answers: Annotated[tuple[Answer, ...], About("Queries")] = ()
     explanations: Annotated[tuple[Explanation, ...], About("Why")] = ()
     clashes: Annotated[tuple[Clash, ...], About("Facts of the input PAGs that clash")] = ()
-    overruled: Annotated[tuple[Overruled, ...], About("Tests that were overruled, strongest first")] = ()
+    overruled: Annotated[tuple[Overruled, ...], About("The strongest tests that were overruled")] = ()

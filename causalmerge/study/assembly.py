@@ -144,7 +144,8 @@ def _oracle(draft: Draft) -> Oracle:
             f"{draft.label} has circle marks but is no PAG. Look for a cycle, a ring of o-o edges without a chord, "
             "or a <-> edge between a cause and its effect."
         )
-    return Oracle(graph, tuple(hidden))
+    at = (draft.origins + hidden).index
+    return Oracle(graph, tuple(hidden), tuple((at(a), at(b)) for a, b in draft.graph.doubted))
 
 
 def _statements(draft: Draft, index: dict[str, int]) -> Statements:

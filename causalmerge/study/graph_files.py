@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from causalmerge.errors import InputError
@@ -25,6 +25,7 @@ class GraphFile:
     nodes: tuple[str, ...]
     edges: tuple[tuple[str, str, str], ...]  # each turned so that it points to the right
     latent: frozenset[str] = frozenset()
+    doubted: tuple[tuple[str, str], ...] = ()  # in a result: the edges whose adjacency is not `present`
 
     def over(self, nodes: list[str]) -> CausalGraph | MarkedGraph:
         """The graph with its nodes in that order."""
@@ -91,9 +92,12 @@ def _from_result(file: File, text: str) -> GraphFile:
         graph = document["graphs"][0]
         nodes = [name(variable) for variable in document["variables"]]
         edges = [(name(edge["from"]), str(edge["type"]), name(edge["to"])) for edge in graph["edges"]]
+        rows = (row for row in document.get("statuses", ()) if row["relation"] == "adjacent")
+        unsure = {frozenset((row["from"], row["to"])) for row in rows if row["status"] != "present"}
     except (KeyError, IndexError, TypeError) as error:
         raise InputError(f"{file.label} is not a result with `variables` and a graph in `graphs`.") from error
-    return _checked(file.label, graph.get("kind"), nodes, edges, frozenset())
+    found = _checked(file.label, graph.get("kind"), nodes, edges, frozenset())
+    return replace(found, doubted=tuple((a, b) for a, _, b in found.edges if frozenset((a, b)) in unsure))
 
 
 def _checked(

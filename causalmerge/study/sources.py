@@ -33,6 +33,7 @@ class Oracle:
 
     graph: CausalGraph | MarkedGraph  # a marked graph is a PAG
     hidden: tuple[str, ...] = ()
+    doubted: tuple[tuple[int, int], ...] = ()  # pairs whose edge no test confirmed, so nothing may rest on it
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,16 @@ from functools import partial
 import pytest
 
 from causalmerge.engine import cluster, resampling
-from causalmerge.engine.resampling import each_resample, on_cluster, over_resamples
+from causalmerge.engine.resampling import each_resample, on_cluster
 from causalmerge.errors import InputError
 from causalmerge.simulation.studies import Design, simulate
 from causalmerge.study.settings import Settings
 
 SLOW = 60  # seconds: an estimate that makes workers worth starting
+
+
+def over_resamples(*arguments):
+    return list(each_resample(*arguments))
 
 
 def study_with(jobs):

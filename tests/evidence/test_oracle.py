@@ -31,7 +31,8 @@ def test_answers_and_separating_sets_follow_the_definition(seed, sigma):
     graph, dataset = random_case(seed)
     oracle = GraphOracle(dataset, sigma)
     pairs = list(combinations(MEASURED, 2))
-    for (x, y), separable, flags in zip(pairs, *oracle.separating_sets(*np.array(pairs).T), strict=True):
+    for (x, y), separable, flags, inseparable in zip(pairs, *oracle.separating_sets(*np.array(pairs).T), strict=True):
+        assert separable != inseparable
         sets = subsets(set(MEASURED) - {x, y})
         separating = [s for s in sets if not connected(*pairs_of(graph), x, y, s, dataset.intervened, sigma)]
         assert [s for s in sets if log_p(oracle, x, y, s) == 0] == separating

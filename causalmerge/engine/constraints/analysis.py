@@ -45,7 +45,8 @@ class Analysis:
         self._backbone = Backbone(self.solver)
         with suppress(Exhausted):
             if (graph := self.solver.solve()) is None:
-                raise ContradictionError(sorted(reason.told(study.names) for reason in minimal_conflict(self.solver)))
+                reasons = minimal_conflict(self.solver).reasons
+                raise ContradictionError(sorted(reason.told(study.names) for reason in reasons))
             if problem.is_weighted:
                 graph = self._optimise(study, graph, settings)
             self.witness = self.solver.problem.as_graph(self.solver.problem.thinned(graph))

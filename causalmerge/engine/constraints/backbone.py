@@ -88,9 +88,9 @@ class Backbone:
         solver.effort.spend(len(steps) * problem.work)
 
 
-def walk_on(solver: Solver, graph: Bools, seed: int, sweeps: int = LATER_SWEEPS) -> None:
+def walk_on(solver: Solver, graph: Bools, seed: int, count: int) -> None:
     """Move the graph at random among those that fit. The walk leans to sparse ones, as it offers removals most."""
-    tables, scratch, steps = solver.problem.tables, solver.scratch, np.zeros(sweeps * len(solver.free))
+    tables, scratch, steps = solver.problem.tables, solver.scratch, np.zeros(count if len(solver.free) else 0)
     wander(graph, tables, scratch, len(scratch.order), solver.free, steps, *NO_FEATURES, graph.copy(), seed)
     solver.effort.spend(200 + len(steps) * solver.problem.work)
 
@@ -99,5 +99,5 @@ def sample_graphs(solver: Solver, start: CausalGraph, count: int) -> Iterator[Ca
     graph = solver.problem.as_flags(start)
     for number in range(count):
         with suppress(Exhausted):
-            walk_on(solver, graph, number, FIRST_SWEEPS)
+            walk_on(solver, graph, number, FIRST_SWEEPS * len(solver.free))
         yield solver.problem.as_graph(graph)

@@ -9,10 +9,11 @@ from causalmerge.arrays import Floats
 from causalmerge.engine.constraints.effort import Effort, Exhausted
 from causalmerge.engine.constraints.logic import Feature
 from causalmerge.engine.constraints.optimum import Optimum
-from causalmerge.engine.constraints.problem import Problem, Space
+from causalmerge.engine.constraints.problem import Problem
 from causalmerge.engine.constraints.sources import problem_of
+from causalmerge.engine.constraints.space import Space
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.resampling import over_resamples
+from causalmerge.engine.resampling import each_resample
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.model import Study
 
@@ -25,7 +26,7 @@ def margins(study: Study, problem: Problem, optimum: Optimum, resamples: int, wi
     work = partial(
         _on_resample, problem.space, problem.features, problem.as_graph(optimum.graph), optimum.effort.deadline
     )
-    repeats = over_resamples(work, study, resamples, "Calibrating statuses")
+    repeats = each_resample(work, study, resamples, "Calibrating statuses")
     finished = [optimum.leads(), *(leads for leads in repeats if leads is not None)]
     return np.clip(finished, -widest, widest).mean(axis=0)
 

@@ -1,4 +1,4 @@
-"""Compiled checks of a candidate graph against all constraints, and the clause that each failure teaches.
+"""Compiled checks of a candidate graph against all constraints.
 
 A graph is a flag for each candidate edge. An atom is a number: 0 is never true, 1 to E are the edges, and the rest
 count through the bits of `reached`. A literal is an atom, or its negative for the negation.
@@ -178,39 +178,3 @@ def violated_statements(graph: Bools, tables: Tables, most: int, scratch: Scratc
 @njit(cache=True)
 def violated_clauses(clauses: Ints, graph: Bools, reached: Words) -> Bools:
     return np.array([not holds(clauses, row, graph, reached) for row in range(len(clauses))])
-
-
-@njit(cache=True)
-def remedies(literal: int, graph: Bools, free: Ints, tables: Tables, scratch: Scratch) -> Ints:
-    """Edge literals, one of which every graph with the literal has, though this graph has none.
-
-    Flip as many of the `free` edges towards the literal as leave it false. What remains is a minimal cut for a
-    connection and a minimal walk for a separation. Flips go in runs that double while they succeed. The edges that
-    leave the reached set come last, since cuts along its border teach far more than others.
-    """
-    atom, wanted = abs(literal), literal > 0
-    word = (atom - len(graph) - 1) // (64 * scratch.reached.shape[1])
-    trial = graph.copy()
-    walk_words(graph, tables, word, word + 1, scratch)
-    inside = scratch.reached[word] >> np.uint64((atom - len(graph) - 1) & 63) & np.uint64(1)
-    edges, count = np.empty_like(free), 0
-    for leaves in range(2):
-        for edge in free:
-            if graph[edge] != wanted and inside[tables.edges[edge, 0]] ^ inside[tables.edges[edge, 1]] == leaves:
-                edges[count], count = edge, count + 1
-    kept, first, run = 0, 0, 1
-    while first < count:
-        last = min(first + run, count)
-        for place in range(first, last):
-            trial[edges[place]] = wanted
-        walk_words(trial, tables, word, word + 1, scratch)
-        if is_true(atom, trial, scratch.reached) != wanted:
-            first, run = last, 2 * run
-            continue
-        for place in range(first, last):
-            trial[edges[place]] = not wanted
-        if run == 1:
-            edges[kept] = edges[first] + 1 if wanted else -edges[first] - 1
-            kept, first = kept + 1, last
-        run = max(run // 4, 1)
-    return edges[:kept]

@@ -29,7 +29,8 @@ def reconciled(problem: Problem, marks: Collection[Rule], effort: Effort) -> tup
         conflicts = Conflicts(problem, problem.stating_lanes(), tracing)
         believed = conflicts.reasons
         with suppress(OutOfPatience, Exhausted):
-            while clash := conflicts.among(believed, PATIENCE):
+            while conflict := conflicts.among(believed, PATIENCE):
+                clash = conflict.reasons
                 if not (doubted := [fact for fact in clash if isinstance(fact, Stated) or fact in marks]):
                     break
                 subjects = set(map(_subject, doubted))

@@ -15,6 +15,7 @@ from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from causalmerge.graphs.pag import pag_of
 
+STRIDE = 100  # steps of the walk from one graph to the next
 PATIENCE = 16  # proposals of the solver before the walk has another turn
 
 
@@ -32,7 +33,7 @@ def members(solver: Solver, start: Bools) -> Iterator[MarkedGraph]:
             listed.add(key)
             solver.formula.require_one(list(_departures(problem, pag)))
             yield mag
-        walk_on(solver, near, step := step + 1)
+        walk_on(solver, near, step := step + 1, STRIDE)
         graph = near
         if walked and not is_new:
             with suppress(OutOfPatience):

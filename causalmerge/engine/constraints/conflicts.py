@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from causalmerge.engine.constraints.effort import Effort, Exhausted
 from causalmerge.engine.constraints.logic import Clause, Rule
@@ -11,19 +12,30 @@ from causalmerge.engine.constraints.solver import OutOfPatience, Solver
 from causalmerge.engine.constraints.statements import Stated
 from causalmerge.engine.deadline import Deadline
 
+FIRST_PATIENCE = 16  # proposals for each attempt to leave a member out; hard ones wait until the set is small
+
 Reason = Rule | Stated
 
 
-def contradiction(problem: Problem, wanted: Sequence[Clause] = (), effort: Effort | None = None) -> list[Reason] | None:
-    """A minimal set of the statements and rules that rules out the wanted clauses, or None where some graph fits."""
+@dataclass(frozen=True)
+class Conflict:
+    reasons: list[Reason]
+    minimal: bool  # the effort sufficed to show that none can be left out
+
+
+def contradiction(problem: Problem, wanted: Sequence[Clause] = (), effort: Effort | None = None) -> Conflict | None:
+    """Statements and rules that rule out the wanted clauses, or None where some graph fits."""
     solver = Solver(problem, effort or Effort(math.inf, Deadline()))
     return minimal_conflict(solver, wanted) if solver.solve(problem.literals(wanted)) is None else None
 
 
-def minimal_conflict(refuter: Solver, wanted: Sequence[Clause] = ()) -> list[Reason]:
+def minimal_conflict(refuter: Solver, wanted: Sequence[Clause] = ()) -> Conflict:
     """The same, from a solver that has just found no graph and was told nothing else."""
     conflicts = Conflicts(refuter.problem, refuter.consulted, refuter.effort, wanted)
-    return conflicts.among(conflicts.reasons) or []
+    with suppress(Exhausted):
+        if conflict := conflicts.among(conflicts.reasons):
+            return conflict
+    return Conflict(conflicts.reasons, minimal=False)
 
 
 class Conflicts:
@@ -39,18 +51,21 @@ class Conflicts:
         self._solver = Solver(bare, effort)
         self._literals = {reason: bare.literals(reason.clauses) for reason in self.reasons}
 
-    def among(self, reasons: list[Reason], patience: float = math.inf) -> list[Reason] | None:
-        """A minimal conflict, or None. Its members are left out one by one, the most intricate first.
-
-        A member stays if effort or patience runs out over it. The set then still conflicts, but may not be minimal.
-        """
-        conflict = self._core(reasons, patience)
-        for reason in (conflict or [])[::-1]:
-            if conflict and reason in conflict:
-                with suppress(Exhausted, OutOfPatience):
-                    smaller = self._core([other for other in conflict if other != reason], patience)
-                    conflict = conflict if smaller is None else smaller
-        return conflict
+    def among(self, reasons: list[Reason], most_patience: float = math.inf) -> Conflict | None:
+        """Find a conflict, then leave its members out one by one, the most intricate first."""
+        if (members := self._core(reasons, most_patience)) is None:
+            return None
+        untried, patience = members[::-1], min(FIRST_PATIENCE, most_patience)
+        with suppress(Exhausted):
+            while untried and patience <= most_patience:
+                for reason in untried.copy():
+                    with suppress(OutOfPatience):
+                        if reason in members:
+                            smaller = self._core([other for other in members if other != reason], patience)
+                            members = members if smaller is None else smaller
+                        untried.remove(reason)
+                patience *= 4
+        return Conflict(members, minimal=not set(untried) & set(members))
 
     def _core(self, reasons: list[Reason], patience: float) -> list[Reason] | None:
         clauses = [clause for reason in reasons for clause in self._literals[reason]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalmerge.arrays import Bools, Ints
-from causalmerge.graphs.separation import CONFOUNDER
+from causalmerge.graphs.causal import CONFOUNDER
 
 
 class Walks(NamedTuple):

@@ -1,10 +1,12 @@
 """Why a row has its status: the constraints that force it, or a graph on either side."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.conflicts import contradiction
-from causalmerge.engine.constraints.effort import Exhausted
+from causalmerge.engine.constraints.effort import Effort, Exhausted
+from causalmerge.engine.constraints.limits import EXPLAINING_WORK
 from causalmerge.engine.constraints.logic import relation_feature, ways
 from causalmerge.engine.constraints.solver import Solver
 from causalmerge.engine.constraints.wording import Key
@@ -14,21 +16,21 @@ from causalmerge.result.constraints import Explanation
 from causalmerge.result.parts import named_graph
 
 
-def explanation(analysis: Analysis, key: Key, status: Status, names: Sequence[Name]) -> Explanation:
+def explanation(analysis: Analysis, key: Key, status: Status, names: Sequence[Name], budget: float) -> Explanation:
     relation, a, b = key
     row = names[a], names[b], relation, status
     analysis.effort.renew()
-    try:
+    with suppress(Exhausted):
         if status == "unknown":
             graphs = (named_graph("causal", _example(analysis, key, value), names) for value in (True, False))
             return Explanation(*row, graphs=tuple(graphs))
         if status != "undecided":
             (other,) = ways(relation_feature(*key), status == "absent")
-            reasons = contradiction(analysis.solver.problem, other, analysis.effort) or ()
-            texts = sorted(reason.told(names) for reason in reasons)
-            return Explanation(*row, reasons=tuple(texts) or ("The assumptions of the search rule out the rest.",))
-    except Exhausted:
-        pass
+            effort = Effort(EXPLAINING_WORK * budget, analysis.effort.deadline)
+            conflict = contradiction(analysis.solver.problem, other, effort)
+            assert conflict
+            texts = sorted(reason.told(names) for reason in conflict.reasons) or ["The settings of the search."]
+            return Explanation(*row, reasons=tuple(texts), minimal=conflict.minimal)
     return Explanation(*row, reasons=("The search ran out of budget or time before it could tell.",))
 
 

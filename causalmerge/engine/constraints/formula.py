@@ -56,6 +56,11 @@ class Formula:
         self._effort.spend(20)
         return not self._sat.propagate(assumptions)[0]
 
+    def barred(self, assumptions: list[int]) -> Bools:
+        """The edges that unit propagation rules out under these assumptions."""
+        implied = np.array(self._sat.propagate(assumptions)[1], np.int64)
+        return np.isin(-np.arange(1, self._edges + 1), implied)
+
     def propose(self, assumptions: list[int], near: Bools) -> Bools | None:
         self._sat.set_phases((np.arange(1, self._edges + 1) * np.where(near, 1, -1)).tolist())
         answer = None

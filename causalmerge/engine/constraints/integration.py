@@ -7,18 +7,20 @@ from dataclasses import replace
 from itertools import islice
 
 from causalmerge import progress
+from causalmerge.engine.assumptions import check_acyclic, intervention_caveat
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.classes import as_mag, members
 from causalmerge.engine.constraints.effort import Effort, Exhausted
+from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.constraints.limits import check_limits
 from causalmerge.engine.constraints.logic import relation_feature
-from causalmerge.engine.constraints.problem import Problem, Space
+from causalmerge.engine.constraints.problem import Problem
 from causalmerge.engine.constraints.sources import problem_of
+from causalmerge.engine.constraints.space import Space
 from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, shortfalls
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.independence.background import background_of, known_pag
 from causalmerge.errors import InputError
-from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import CIRCLE, Mark, MarkedGraph
 from causalmerge.records import Name, Relation
 from causalmerge.result.constraints import Clash, ConstraintFindings
@@ -27,7 +29,6 @@ from causalmerge.result.parts import Edge, Graph, named_graph
 from causalmerge.study.knowledge import Fact
 from causalmerge.study.model import Study
 from causalmerge.study.settings.constraints import IntegrationSettings
-from causalmerge.study.sources import Oracle
 from causalmerge.text import listed
 
 RELATIONS: tuple[Relation, ...] = ("adjacent", "ancestor")
@@ -42,22 +43,16 @@ def admit_integration(study: Study, command: str) -> Study:
             f"{command} needs the same interventions in every dataset, but those of {study.datasets[0].name} and "
             f"{other.name} differ. Use sat-search."
         )
-    for dataset in study.datasets:
-        if isinstance(dataset.source, Oracle):
-            graph = dataset.source.graph
-            if isinstance(graph, CausalGraph) and graph.is_cyclic():
-                raise InputError(
-                    f"{command} assumes no cycles, but the graph of {dataset.name} has one. Use sat-search."
-                )
+    check_acyclic(study, command)
     background_of(study.knowledge, len(study.names), targets, command)
 
     def survives(fact: Fact) -> bool:
-        cut = {"direct": {fact.target}, "adjacent": {fact.source, fact.target}}.get(
-            fact.relation, targets - {fact.source}
-        )
-        return not (fact.holds and cut & targets)
+        exposed = {"direct": {fact.target}, "adjacent": {fact.source, fact.target}, "ancestor": targets - {fact.source}}
+        return not (fact.holds and exposed[fact.relation] & targets)
 
-    return replace(study, knowledge=replace(study.knowledge, facts=tuple(filter(survives, study.knowledge.facts))))
+    study = replace(study, knowledge=replace(study.knowledge, facts=tuple(filter(survives, study.knowledge.facts))))
+    check_knowledge(study, cycles=False, latents=True)
+    return study
 
 
 def pose(study: Study, deadline: Deadline) -> Problem:
@@ -98,7 +93,7 @@ def integrate(
         graphs=tuple(named_graph("pag", pag, names) for pag in pags),
         relations=RELATIONS,
         statuses=rows_of(keys_of(RELATIONS, len(names)), verdicts, names),
-        warnings=(*missing, *_readings(study, command)),
+        warnings=(*missing, *intervention_caveat(study), *_readings(study, command)),
     )
 
 
@@ -130,11 +125,6 @@ def _summary(pags: Sequence[MarkedGraph], names: Sequence[Name]) -> Graph:
 
 def _readings(study: Study, command: str) -> Iterator[str]:
     names = study.names
-    if targets := study.datasets[0].intervened:
-        yield (
-            f"Every dataset intervenes on {listed(names[node] for node in sorted(targets))}. The result describes the "
-            "system under that intervention, so nothing points into the targets."
-        )
     banned = (fact for fact in study.knowledge.facts if fact.relation == "direct" and not fact.holds)
     if edges := [f"{names[fact.source]} --> {names[fact.target]}" for fact in banned]:
         yield (

@@ -9,7 +9,7 @@ from causalmerge.engine.constraints.integration import admit_integration, integr
 from causalmerge.engine.constraints.limits import effort_for
 from causalmerge.engine.constraints.logic import Rule, ancestor
 from causalmerge.engine.deadline import Deadline
-from causalmerge.engine.independence.pags import fci_pag
+from causalmerge.engine.independence.pags import fci_pag, fci_skeleton
 from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.marked import CIRCLE, TAIL, MarkedGraph
@@ -42,8 +42,8 @@ def ion(study: Study) -> Result:
 def _as_graph(study: Study, dataset: Dataset, deadline: Deadline) -> Dataset:
     if isinstance(dataset.source, Oracle):
         return dataset
-    pag = fci_pag(PooledTest(study, [dataset]), dataset.measured, study.settings.test.alpha, deadline)
-    return replace(dataset, source=Oracle(pag))
+    skeleton = fci_skeleton(PooledTest(study, [dataset]), dataset.measured, study.settings.test.alpha, deadline)
+    return replace(dataset, source=Oracle(fci_pag(skeleton), doubted=tuple(skeleton.doubted())))
 
 
 def _further_marks(study: Study, dataset: Dataset) -> Iterator[Rule]:
@@ -52,7 +52,7 @@ def _further_marks(study: Study, dataset: Dataset) -> Iterator[Rule]:
     if isinstance(pag := dataset.source.graph, MarkedGraph):
         implied, nodes = pag_of(mag_of(pag)).marks, dataset.measured
         for a, b in permutations(range(len(nodes)), 2):
-            if implied[a].get(b) == CIRCLE != pag.marks[a][b]:
+            if implied[a].get(b) == CIRCLE != pag.marks[a][b] and {a, b} not in map(set, dataset.source.doubted):
                 cause, effect, holds = nodes[b], nodes[a], pag.marks[a][b] == TAIL
                 text = f"{study.names[cause]} is {'an' if holds else 'no'} ancestor of {study.names[effect]}"
                 yield Rule((((ancestor(cause, effect), holds),),), f"{dataset.name}: {text}")

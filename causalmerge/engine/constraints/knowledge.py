@@ -35,22 +35,23 @@ def _rule(fact: Fact) -> Rule:
 def check_knowledge(study: Study, cycles: bool, latents: bool) -> None:
     """Raise a `ContradictionError` where no graph satisfies the knowledge."""
     size = len(study.names)
-    for nodes in _doubts(study.knowledge, size, cycles, latents):
+    for nodes in _doubts(study.knowledge, cycles, latents):
         from causalmerge.engine.constraints.conflicts import contradiction
-        from causalmerge.engine.constraints.problem import Problem, Space
+        from causalmerge.engine.constraints.problem import Problem
+        from causalmerge.engine.constraints.space import Space
 
         part = range(size) if size <= WHOLE_UP_TO else nodes
         knowledge = _restricted(study.knowledge, part)
         # A spare node for each required path stands for the variables that were left out.
         spare = min(size - len(part), 2 * sum(fact.holds and fact.relation == "ancestor" for fact in knowledge.facts))
         names = [study.names[node] for node in part] + [""] * spare
-        if reasons := contradiction(Problem(Space(len(names), cycles, latents), rules=rules_of(knowledge, names))):
-            raise ContradictionError(rule.text for rule in reasons if isinstance(rule, Rule))
+        if conflict := contradiction(Problem(Space(len(names), cycles, latents), rules=rules_of(knowledge, names))):
+            raise ContradictionError(reason.told(names) for reason in conflict.reasons)
         if size <= WHOLE_UP_TO:
             return
 
 
-def _doubts(knowledge: Knowledge, size: int, cycles: bool, latents: bool) -> Iterator[list[int]]:
+def _doubts(knowledge: Knowledge, cycles: bool, latents: bool) -> Iterator[list[int]]:
     """Draw each required relation as one edge. For each thing that this graph gets wrong, the nodes involved."""
     required = [fact for fact in knowledge.facts if fact.holds]
     nodes = sorted({node for fact in required for node in _nodes(fact)})

@@ -1,7 +1,7 @@
 """How large a study the constraint engine takes, and how much work it does by default."""
 
+from causalmerge.engine.assumptions import check_size
 from causalmerge.engine.constraints.effort import Effort
-from causalmerge.engine.constraints.sources import is_sample
 from causalmerge.engine.deadline import Deadline
 from causalmerge.errors import InputError
 from causalmerge.graphs.marked import MarkedGraph
@@ -11,17 +11,15 @@ from causalmerge.study.sources import Oracle
 MOST_VARIABLES = 100
 SOLVER_WORK = 150e6
 SOLVER_WORK_ON_SAMPLES = 50e3  # for each variable squared; overruled tests leave gaps that no effort may close
+EXPLAINING_WORK = 10e6  # for each row
 PROOF_WORK = 40e6
 PROOF_WORK_ON_SAMPLES = 0.3e6  # their weights are estimates, so the margins say more than a proof would
 PROVABLE = 9  # variables
 
 
 def check_limits(study: Study, command: str) -> None:
-    if len(study.names) > MOST_VARIABLES:
-        raise InputError(
-            f"{command} takes up to {MOST_VARIABLES} variables, not {len(study.names):,}. Choose some with `measured` "
-            "or, where one dataset measures them all, use fci or gies."
-        )
+    mend = "Choose some with `measured` or, where one dataset measures them all, use fci or gies."
+    check_size(study, command, MOST_VARIABLES, mend)
     for dataset in study.datasets:
         graph = dataset.source.graph if isinstance(dataset.source, Oracle) else None
         if isinstance(graph, MarkedGraph) and any(edge in ("---", "--o") for _, edge, _ in graph.edges()):
@@ -31,12 +29,11 @@ def check_limits(study: Study, command: str) -> None:
 
 
 def effort_for(study: Study, budget: float) -> Effort:
-    sampled = any(map(is_sample, study.datasets))
-    work = SOLVER_WORK_ON_SAMPLES * max(len(study.names), 12) ** 2 if sampled else SOLVER_WORK
+    work = SOLVER_WORK_ON_SAMPLES * max(len(study.names), 12) ** 2 if study.is_sampled else SOLVER_WORK
     return Effort(min(work, SOLVER_WORK) * budget, Deadline(study.settings.time_limit))
 
 
 def proof_work(study: Study, budget: float) -> float:
-    if any(map(is_sample, study.datasets)):
+    if study.is_sampled:
         return budget * PROOF_WORK_ON_SAMPLES
     return budget * PROOF_WORK / (1 if len(study.names) <= PROVABLE else 8)

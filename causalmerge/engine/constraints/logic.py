@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations
 from typing import NamedTuple
 
-from causalmerge.graphs.separation import CONFOUNDER, DIRECT
+from causalmerge.graphs.causal import CONFOUNDER, DIRECT
 from causalmerge.records import Relation
 
 

@@ -12,6 +12,7 @@ from causalmerge.engine.constraints.branching import Proof
 from causalmerge.engine.constraints.checking import Tables, scratch_for, with_clauses
 from causalmerge.engine.constraints.effort import Effort
 from causalmerge.engine.constraints.problem import Problem, padded
+from causalmerge.graphs.separation import unpacked
 
 SWEEPS = 100  # steps of one annealing run for each candidate edge
 FIRST_RUNS = 4
@@ -114,6 +115,6 @@ def _weight_of_a_pair(problem: Problem) -> float:
     """What joining a pair costs on average. That is the height of the hills between graphs."""
     tables = problem.tables
     separated = tables.separated[tables.first_weighted : tables.first_weighted + len(tables.weights)]
-    against = np.unpackbits(separated.view(np.uint8), bitorder="little") @ tables.weights.ravel()
+    against = tables.weights[unpacked(separated)].sum()
     pairs = np.logical_or.reduce([block.separated_pairs() for block in problem.blocks if block.weights is not None])
     return float(against / pairs.sum() * 2) if pairs.any() else 1.0

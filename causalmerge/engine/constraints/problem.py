@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Ints, Words
-from causalmerge.engine.constraints import logic
+from causalmerge.arrays import Bools, Ints, Words, flags
 from causalmerge.engine.constraints.checking import (
     Features,
     Tables,
@@ -21,13 +20,12 @@ from causalmerge.engine.constraints.checking import (
     with_clauses,
 )
 from causalmerge.engine.constraints.logic import Atom, Clause, Connection, Feature, Link, Rule
-from causalmerge.engine.constraints.statements import Block, Stated, flags
-from causalmerge.graphs.causal import CausalGraph
+from causalmerge.engine.constraints.space import Space
+from causalmerge.engine.constraints.statements import Block, Stated
+from causalmerge.graphs.causal import CONFOUNDER, DIRECT, CausalGraph
 from causalmerge.graphs.separation import (
     ANCHOR,
     CAUSE,
-    CONFOUNDER,
-    DIRECT,
     GIVEN,
     OPTIONAL,
     ROLES,
@@ -35,31 +33,10 @@ from causalmerge.graphs.separation import (
     edge_list,
     lanes_of,
     packed,
+    unpacked,
 )
 
 Lane = tuple[int, int]  # a word and a bit
-
-
-@dataclass(frozen=True)
-class Space:
-    """The graphs to choose from."""
-
-    size: int
-    cycles: bool = False
-    latents: bool = True
-    sigma: bool = False
-    mags: bool = False
-    roots: frozenset[int] = frozenset()  # no arrowhead points at these
-
-    @property
-    def has_mags(self) -> bool:
-        """Whether the independences of every graph, over any of its nodes, are those of some MAG."""
-        return self.sigma or not self.cycles
-
-    @cached_property
-    def rules(self) -> tuple[Rule, ...]:
-        shape = () if self.cycles else (logic.acyclic(self.size),)
-        return (*shape, logic.maximal_ancestral(self.size)) if self.mags else shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,23 +179,26 @@ class Problem:
         """The lanes outside the exhaustive blocks that state a separation."""
         return _lanes_in(self.tables.separated[: self.tables.first_weighted + self.quick_words])
 
-    def statements(self, lane: Lane) -> Iterator[Stated]:
+    def statements(self, lane: Lane, nodes: Iterable[int] | None = None) -> Iterator[Stated]:
+        """What the lane states about these nodes, or about all."""
         (word, bit), (roles, cut), stated = lane, self.roles(lane), self.stated(lane)
         place = int(self.first_words.searchsorted(word, "right")) - 1
         source, given, optional, intervened = (
             frozenset(np.flatnonzero(row).tolist()) for row in (*roles[[SOURCE, GIVEN, OPTIONAL]], cut)
         )
-        for y in np.flatnonzero(stated).tolist():
-            block, nodes = self.ordered_blocks[place], {*source, y, *given, *optional}
-            datasets = tuple(dataset for dataset in block.datasets if nodes.issubset(dataset.measured))
+        for y in np.flatnonzero(stated).tolist() if nodes is None else nodes:
+            block, needed = self.ordered_blocks[place], {*source, y, *given, *optional}
+            datasets = tuple(dataset for dataset in block.datasets if needed.issubset(dataset.measured))
             weight = math.inf if block.weights is None else float(block.weights[word - self.first_words[place], y, bit])
             yield Stated(Connection(min(source), y, given, optional, intervened), bool(stated[y] > 0), datasets, weight)
 
-    def violated(self, graph: Bools) -> Iterator[Stated]:
-        reached = self.reach(graph)
-        wrong = reached & self.tables.separated | ~reached & self.tables.connected
-        for lane in _lanes_in(wrong):
-            yield from (stated for stated in self.statements(lane) if _bit(wrong, lane)[stated.connection.y])
+    def violated(self, graph: Bools, most: int | None = None) -> Iterator[Stated]:
+        """The weighted statements that the graph goes against, heaviest first."""
+        reached, tables = self.reach(graph), self.tables
+        wrong = (reached & tables.separated | ~reached & tables.connected)[tables.first_weighted :]
+        weights = unpacked(wrong[: len(tables.weights)]) * tables.weights
+        for word, y, bit in np.argwhere(weights)[np.argsort(-weights[weights > 0], kind="stable")[:most]].tolist():
+            yield from self.statements((tables.first_weighted + word, bit), [y])
 
     def reach(self, graph: Bools) -> Words:
         scratch = scratch_for(self.tables)
@@ -266,8 +246,7 @@ class Problem:
 
 def _lanes_in(words: Words) -> list[Lane]:
     """The lanes that have a bit set at some node."""
-    lanes = np.unpackbits(np.bitwise_or.reduce(words, axis=1).view(np.uint8), bitorder="little")
-    return [divmod(lane, 64) for lane in np.flatnonzero(lanes).tolist()]
+    return [(word, bit) for word, bit in np.argwhere(unpacked(np.bitwise_or.reduce(words, axis=1))).tolist()]
 
 
 def _bit(words: Words, lane: Lane) -> Bools:

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from causalmerge.arrays import Floats, Ints
-from causalmerge.engine.constraints.statements import Tests, flags
+from causalmerge.arrays import Floats, Ints, flags
+from causalmerge.engine.constraints.statements import Tests
 from causalmerge.engine.independence.skeleton import Skeleton
 from causalmerge.evidence.pooled import IndependenceTest
 from causalmerge.study.model import Dataset
@@ -77,10 +77,10 @@ def under_any_set(x: Ints, y: Ints, nodes: Ints, size: int) -> Tests:
 
 def weakest_tests(skeleton: Skeleton, size: int) -> Answers:
     """For each pair whose search was finished, the highest p-value under any set."""
-    doubted = skeleton.unfinished[:, None] | skeleton.unfinished
-    for edge in (*skeleton.untestable, *skeleton.untried):
-        doubted[edge] = True
-    a, b = np.nonzero(np.triu(~(doubted & skeleton.adjacent), 1))
+    finished = np.triu(np.ones_like(skeleton.adjacent), 1)
+    for edge in skeleton.doubted():
+        finished[edge] = False
+    a, b = np.nonzero(finished)
     nodes = skeleton.variables
     return under_any_set(nodes[a], nodes[b], nodes, size), skeleton.log_p[a, b]
 

@@ -13,6 +13,7 @@ from causalmerge.engine.constraints.checking import (
     with_clauses,
 )
 from causalmerge.engine.constraints.problem import Problem
+from causalmerge.graphs.separation import unpacked
 
 TEMPERATURE = 0.3
 STEPS_PER_EDGE = 3
@@ -62,7 +63,7 @@ class Repair:
         tables, reached = self._tables, self._scratch.reached
         walk_words(self.graph, tables, 0, len(reached), self._scratch)
         wrong = (reached & tables.separated | ~reached & tables.connected)[tables.first_weighted :]
-        statements = np.unpackbits(wrong.view(np.uint8), bitorder="little").reshape(tables.weights.shape)
+        statements = unpacked(wrong)
         clauses = violated_clauses(tables.clauses, self.graph, reached)
         for weights, failed in ((tables.weights, statements), (tables.clause_weights, clauses)):
             weights[:] = 1 + (weights - 1) * MEMORY + failed

@@ -6,13 +6,14 @@ from causalmerge.engine.constraints import logic
 from causalmerge.engine.constraints.analysis import Analysis
 from causalmerge.engine.constraints.backbone import sample_graphs
 from causalmerge.engine.constraints.explanations import explanation
+from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.constraints.limits import check_limits, effort_for
-from causalmerge.engine.constraints.problem import Space
-from causalmerge.engine.constraints.sources import MOST_LISTED, is_sample, partly_listed, problem_of
+from causalmerge.engine.constraints.sources import MOST_LISTED, partly_listed, problem_of
+from causalmerge.engine.constraints.space import Space
 from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, shortfalls
 from causalmerge.errors import InputError
 from causalmerge.graphs.causal import CausalGraph
-from causalmerge.records import Relation
+from causalmerge.records import RELATIONS
 from causalmerge.result.constraints import Answer, ConstraintFindings
 from causalmerge.result.model import Result
 from causalmerge.result.parts import named_graph
@@ -20,19 +21,18 @@ from causalmerge.study.model import Study
 from causalmerge.study.settings.constraints import Query
 from causalmerge.text import listed
 
-RELATIONS: tuple[Relation, ...] = ("direct", "confounder", "adjacent", "ancestor")
-
 
 def admit(study: Study) -> Space:
     check_limits(study, "sat-search")
     settings = study.settings.sat_search
-    tested = {node for dataset in study.datasets if is_sample(dataset) for node in dataset.measured}
+    tested = {node for dataset in study.datasets if dataset.is_sample for node in dataset.measured}
     discrete = [study.names[node] for node in sorted(tested) if study.variables[node].levels is not None]
     if settings.cycles and settings.separation == "d" and discrete:
         raise InputError(
             f"With cycles, d-separation needs a linear model, but some variables are discrete: {listed(discrete)}. "
             "Leave out sat-search.separation, or set sat-search.cycles to false."
         )
+    check_knowledge(study, settings.cycles, settings.latents)
     linear = not (discrete or (tested and study.settings.test.ranks))
     sigma = settings.cycles and (settings.separation or ("d" if linear else "sigma")) == "sigma"
     return Space(len(study.names), settings.cycles, settings.latents, sigma)
@@ -61,7 +61,7 @@ def search_with_samples(study: Study, count: int) -> tuple[Result, list[CausalGr
             for (text, _), verdict in zip(questions, verdicts[len(keys) :], strict=True)
         ),
         explanations=tuple(
-            explanation(analysis, key, verdict.status, names)
+            explanation(analysis, key, verdict.status, names, settings.budget)
             for pair in asked
             for key, verdict in zip(keys, verdicts, strict=False)
             if set(key[1:]) == pair

@@ -7,7 +7,6 @@ import numpy as np
 
 from causalmerge.arrays import Bools, Ints
 from causalmerge.engine.constraints.checking import (
-    remedies,
     scratch_for,
     violated_clauses,
     violated_statements,
@@ -15,6 +14,7 @@ from causalmerge.engine.constraints.checking import (
 )
 from causalmerge.engine.constraints.effort import Effort
 from causalmerge.engine.constraints.formula import Formula
+from causalmerge.engine.constraints.lessons import remedies
 from causalmerge.engine.constraints.problem import Lane, Problem, padded
 from causalmerge.engine.constraints.repair import Repair
 
@@ -77,7 +77,7 @@ class Solver:
                 self.formula.add_lemmas()
             before, proposals = self.effort.spent, proposals + 1
             graph = self.formula.propose(assumptions, near)
-            fails = graph is not None and self._learn(graph, wanted)
+            fails = graph is not None and self._learn(graph, wanted, self.formula.barred(assumptions))
             self._until_lemmas -= self.effort.spent - before
             if not fails:
                 return graph
@@ -95,7 +95,7 @@ class Solver:
             self.formula.encode(self._waiting.pop())
         return list(dict.fromkeys(map(self.formula.assumption, clauses)))
 
-    def _learn(self, graph: Bools, wanted: Ints) -> bool:
+    def _learn(self, graph: Bools, wanted: Ints, barred: Bools) -> bool:
         """Teach the solver why the graph fails, and say whether it does."""
         tables, scratch, free = self.problem.tables, self.scratch, self.free
         walk_words(graph, tables, 0, tables.first_weighted, scratch)
@@ -108,7 +108,7 @@ class Solver:
         }
         lessons |= {literal: [] for literal in violated_statements(graph, tables, LESSONS_AT_ONCE, scratch).tolist()}
         for literal, condition in lessons.items():
-            self.formula.add(condition + remedies(literal, graph, free, tables, scratch).tolist())
+            self.formula.add(condition + remedies(literal, graph, free, barred, tables, scratch).tolist())
             self._taught.add(lane := self.problem.lane_of(abs(literal)))
             self.effort.spend(20 + 2 * len(free))
             if literal < 0:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalmerge.arrays import Floats
+from causalmerge.arrays import Floats, flags
 from causalmerge.engine.constraints.knowledge import rules_of
 from causalmerge.engine.constraints.logic import Feature
-from causalmerge.engine.constraints.problem import Problem, Space
+from causalmerge.engine.constraints.problem import Problem
 from causalmerge.engine.constraints.questions import (
     Answers,
     asked,
@@ -19,14 +19,15 @@ from causalmerge.engine.constraints.questions import (
     under_any_set,
     varying,
 )
-from causalmerge.engine.constraints.statements import Block, Tests, blocks_of, flags
+from causalmerge.engine.constraints.space import Space
+from causalmerge.engine.constraints.statements import Block, Tests, blocks_of
 from causalmerge.engine.constraints.tested import sampled, searched
 from causalmerge.engine.constraints.weights import tier_prices
 from causalmerge.engine.deadline import Deadline
 from causalmerge.evidence.oracle import GraphOracle
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.study.model import Dataset, Study
-from causalmerge.study.sources import Moments, Oracle, Statements, Table
+from causalmerge.study.sources import Oracle, Statements
 
 MOST_LISTED = 12  # measured variables up to which every statement of an exact source is listed, where that matters
 
@@ -37,24 +38,20 @@ def problem_of(study: Study, space: Space, features: Sequence[Feature], deadline
     for dataset in study.datasets:
         if isinstance(dataset.source, Statements):
             blocks += _stated(dataset, dataset.source, space.size)
-        elif not is_sample(dataset):
+        elif not dataset.is_sample:
             blocks += _exact(study, dataset, space, deadline)
-    if any(map(is_sample, study.datasets)):
+    if study.is_sampled:
         rules += tuple(tier_prices(study.knowledge, space.size))
         for experiment in study.experiments:
-            if samples := list(filter(is_sample, experiment)):
+            if samples := [dataset for dataset in experiment if dataset.is_sample]:
                 weighted, prices = sampled(study, samples, deadline)
                 blocks, rules = blocks + weighted, rules + prices
     return Problem(space, tuple(blocks), rules, tuple(features))
 
 
-def is_sample(dataset: Dataset) -> bool:
-    return isinstance(dataset.source, Table | Moments) and math.isfinite(dataset.source.rows)
-
-
 def partly_listed(study: Study, space: Space) -> list[str]:
     """The exact datasets of which the problem holds less than all that they say."""
-    exact = (d for d in study.datasets if not (is_sample(d) or isinstance(d.source, Statements)))
+    exact = (d for d in study.datasets if not (d.is_sample or isinstance(d.source, Statements)))
     return [dataset.name for dataset in exact if not space.has_mags and len(varying(dataset)) > MOST_LISTED]
 
 
@@ -95,8 +92,8 @@ def _exact(study: Study, dataset: Dataset, space: Space, deadline: Deadline) -> 
 def _separations(oracle: GraphOracle, dataset: Dataset, size: int) -> Answers:
     measured, nodes = np.array(dataset.measured), varying(dataset)
     x, y = (nodes[side] for side in np.triu_indices(len(nodes), 1))
-    separable, separating = oracle.separating_sets(measured.searchsorted(x), measured.searchsorted(y))
+    separable, separating, joined_up = oracle.separating_sets(measured.searchsorted(x), measured.searchsorted(y))
     ends = zip(x[separable].tolist(), y[separable].tolist(), separating[separable], strict=True)
     questions = ((end, tuple(measured[given].tolist())) for *pair, given in ends for end in pair)
-    inseparable = under_any_set(x[~separable], y[~separable], nodes, size)
+    inseparable = under_any_set(x[joined_up], y[joined_up], nodes, size)
     return joined(asked(oracle, batched(questions), nodes, size), (inseparable, np.full(len(inseparable.x), -np.inf)))

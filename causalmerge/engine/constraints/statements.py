@@ -1,13 +1,13 @@
 """The statements of one experiment, held in bit lanes."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from causalmerge.arrays import Bools, Floats, Ints, Words
+from causalmerge.arrays import Bools, Floats, Ints, Words, flags
 from causalmerge.engine.constraints.logic import Clause, Connection
 from causalmerge.graphs.separation import ANCHOR, GIVEN, OPTIONAL, ROLES, SOURCE, packed
 from causalmerge.study.model import Dataset
@@ -106,9 +106,3 @@ def _lanes(tests: Tests) -> tuple[Words, Ints]:
     size = (given | optional).sum(axis=1)
     _, first, lane = np.unique((size * len(x) + repeat) * len(x) + kind, return_index=True, return_inverse=True)
     return packed(sets[first]), lane
-
-
-def flags(members: Iterable[int], size: int) -> Bools:
-    chosen = np.zeros(size, bool)
-    chosen[list(members)] = True
-    return chosen

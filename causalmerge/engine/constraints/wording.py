@@ -10,6 +10,7 @@ from causalmerge.records import UNORDERED, Name, Relation
 from causalmerge.result.constraints import Overruled
 from causalmerge.result.parts import Row
 
+MOST_OVERRULED = 2000
 FIRMEST = confidence(WIDEST)
 
 Key = tuple[Relation, int, int]
@@ -35,7 +36,7 @@ def rows_of(keys: Sequence[Key], verdicts: Sequence[Verdict], names: Sequence[Na
 def overruled(analysis: Analysis, names: Sequence[Name]) -> tuple[Overruled, ...]:
     """A test that was asked from both its ends is listed once."""
     weights: dict[tuple, float] = defaultdict(float)
-    for stated in analysis.problem.violated(analysis.optimum.graph) if analysis.optimum else ():
+    for stated in analysis.problem.violated(analysis.optimum.graph, MOST_OVERRULED) if analysis.optimum else ():
         x, y, given, optional, *_ = stated.connection
         test = *sorted((names[x], names[y])), None if optional else tuple(names[node] for node in sorted(given))
         weights[*test, not stated.connected, tuple(dataset.name for dataset in stated.datasets)] += stated.weight
@@ -45,8 +46,8 @@ def overruled(analysis: Analysis, names: Sequence[Name]) -> tuple[Overruled, ...
 
 def shortfalls(analysis: Analysis, verdicts: Sequence[Verdict], command: str) -> Iterator[str]:
     """Why the search is not complete, where it is not."""
-    timed_out, optimum = analysis.effort.deadline.left < float("inf"), analysis.optimum
-    mend = f"Raise {'the time limit or ' * timed_out}`{command}.budget`"
+    limited, optimum = analysis.effort.deadline.left < float("inf"), analysis.optimum
+    mend = f"Raise {'the time limit or ' * limited}`{command}.budget`"
     if undecided := sum(verdict.status == "undecided" for verdict in verdicts):
         yield f"The search stopped with {undecided:,} of {len(verdicts):,} statuses undecided. {mend} to go on."
     if optimum and not optimum.proven:

@@ -33,11 +33,8 @@ def fci_skeleton(
     return skeleton
 
 
-def fci_pag(
-    test: IndependenceTest, variables: Sequence[int], alpha: float, deadline: Deadline | None = None
-) -> MarkedGraph:
-    """A legal PAG whose nodes follow `variables`, without knowledge or selection bias."""
-    skeleton = fci_skeleton(test, variables, alpha, deadline)
+def fci_pag(skeleton: Skeleton) -> MarkedGraph:
+    """A legal PAG on the skeleton, without knowledge or selection bias."""
     graph = skeleton.graph(CIRCLE)
     return nearest_pag(skeleton, False, graph, weigh_triples(skeleton, graph), Background((0,) * len(graph)))
 

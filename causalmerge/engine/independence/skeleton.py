@@ -79,6 +79,12 @@ class Skeleton:
         """Of a pair that is not adjacent."""
         return self.sets.get(pair(a, b), ())
 
+    def doubted(self) -> list[Pair]:
+        """The edges that stay although some test that might remove them was not made."""
+        unfinished = self.unfinished.tolist()
+        edges = edges_of(self.adjacent)
+        return [e for e in edges if e in self.untestable or e in self.untried or unfinished[e[0]] or unfinished[e[1]]]
+
     def graph(self, mark: Mark) -> MarkedGraph:
         graph = MarkedGraph.of(len(self))
         for a, b in edges_of(self.adjacent):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from causalmerge.errors import InputError
 from causalmerge.records import About, Name
 
+
 @dataclass(frozen=True)
 class Query:
     ask: Literal["ancestor", "common-cause", "common-effect", "path", "dependent"]

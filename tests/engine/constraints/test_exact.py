@@ -6,7 +6,7 @@ import pytest
 
 from causalmerge.engine.constraints import solver
 from causalmerge.engine.constraints.sat_search import sat_search, search_with_samples
-from causalmerge.errors import InputError
+from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
@@ -65,6 +65,23 @@ def test_knowledge_of_each_kind_binds(cycles, sigma):
 
 def leads(graph, a, b, avoiding):
     return b in descendants([edge for edge in graph[0] if avoiding not in edge], a)
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_knowledge_of_a_path_through_a_variable_binds(holds):
+    def through(graph):
+        return leads(graph, 0, 1, avoiding=2) and leads(graph, 1, 2, avoiding=0)
+
+    for seed in range(400, 430):
+        world = World.random(seed, cycles=seed % 2 == 0)
+        study = world.study([[] for _ in world.designs])
+        facts = (*study.knowledge.facts, Fact(0, 2, "ancestor", holds, through=1, text="path"))
+        study = replace(study, knowledge=replace(study.knowledge, facts=facts))
+        if graphs := [graph for graph in world.graphs() if through(graph) == holds]:
+            assert found(sat_search(study)) == expected(world, graphs), seed
+        else:
+            with pytest.raises(ContradictionError, match="path"):
+                sat_search(study)
 
 
 def share_a_cause(graph, x, y, size):

@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import causalmerge
 from causalmerge.engine.constraints import clashes
 from causalmerge.engine.constraints.iod import iod
 from causalmerge.engine.constraints.ion import ion
@@ -126,6 +129,17 @@ def test_marks_beyond_the_class_are_facts_too():
     assert result.findings.clashes and found(result)["ancestor", 0, 1] == "unknown"
 
 
+def test_an_edge_that_no_test_could_remove_is_no_fact(tmp_path):
+    rng = np.random.default_rng(0)
+    a, b, c = rng.normal(size=(3, 400))
+    frame = pd.DataFrame({"a": a, "b": b, "c": b + c})
+    frame.loc[:199, "a"] = frame.loc[200:, "b"] = np.nan
+    causalmerge.save(causalmerge.run("fci", frame), tmp_path / "fci.json")
+    (tmp_path / "spec.yaml").write_text("datasets: [{graph: fci.json}]")
+    for command, data in (("ion", frame), ("ion", tmp_path / "spec.yaml"), ("fci", tmp_path / "spec.yaml")):
+        assert found(causalmerge.run(command, data))["adjacent", 0, 1] == "unknown"
+
+
 def test_ion_never_forgets_knowledge():
     study = study_of(2, pag("one", (0, 1)))
     result = ion(replace(study, knowledge=Knowledge(facts=(Fact(0, 1, "direct", True, text="known"),))))
@@ -152,6 +166,10 @@ def test_a_common_intervention_leaves_nothing_pointing_into_its_target():
     result = iod(oracle(3, [(0, 1), (1, 2)], intervened=frozenset({1})))
     assert [drawn(graph, result.variables) & {(1, 2, ">")} for graph in result.graphs] == [{(1, 2, ">")}]
     assert found(result)["ancestor", 1, 2] == "present" and "intervenes on v01" in result.warnings[0]
+
+
+def test_a_cycle_that_the_intervention_cuts_is_no_obstacle():
+    assert found(iod(oracle(2, [(0, 1), (1, 0)], intervened=frozenset({0}))))["ancestor", 0, 1] == "present"
 
 
 def test_what_no_mag_describes_is_sent_to_sat_search():

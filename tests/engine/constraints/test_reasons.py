@@ -1,15 +1,22 @@
 """Explanations and contradictions are minimal, by brute force."""
 
 import random
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
+from unittest.mock import Mock
 
 import pytest
 
 from causalmerge.engine.constraints import knowledge
+from causalmerge.engine.constraints.conflicts import Conflicts
+from causalmerge.engine.constraints.effort import Exhausted
 from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.constraints.sat_search import sat_search
 from causalmerge.errors import ContradictionError
+from causalmerge.simulation.design import Design
+from causalmerge.simulation.studies import simulate
 from causalmerge.study.knowledge import Fact, Knowledge
 from causalmerge.study.model import Dataset
 from causalmerge.study.settings.constraints import Pair
@@ -80,6 +87,20 @@ def test_statements_that_no_graph_fits_give_a_minimal_set(cycles):
     assert contradictions >= 5
 
 
+def test_an_explanation_says_when_the_budget_left_it_longer_than_it_need_be(monkeypatch):
+    study = simulate(Design(10, experiments=3, overlap=0.7, source="graph", seed=1)).study
+    row = next(row for row in sat_search(study).statuses if row.status == "present")
+    study = having(study, sat_search={"explain": (Pair(row.source, row.target),)})
+
+    def explained():
+        return next(why for why in sat_search(study).findings.explanations if why.status == "present")
+
+    short = explained()
+    monkeypatch.setattr(Conflicts, "_core", Mock(side_effect=Exhausted))
+    long = explained()
+    assert (short.minimal, long.minimal) == (True, False) and set(short.reasons) < set(long.reasons)
+
+
 def test_one_test_stated_both_ways():
     stated = Statements(tuple(Statement(0, 1, frozenset(), verdict) for verdict in (True, False)))
     with pytest.raises(ContradictionError) as caught:
@@ -116,6 +137,12 @@ def test_knowledge_alone_is_refused_just_where_no_graph_fits_it(cycles, latents)
         else:
             assert fits(facts), seed
     assert 5 < refused < 55
+
+
+def test_knowledge_that_plainly_agrees_loads_no_compiled_code(root):
+    known = {"knowledge": {"required": [{"from": "rainfall", "to": "soil_moisture"}]}}
+    script = f"import sys, causalmerge; causalmerge.run('pc', 'specs/pc.yaml', {known}); exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=root).returncode == 0
 
 
 def test_a_large_study_is_checked_around_the_facts_in_doubt():
