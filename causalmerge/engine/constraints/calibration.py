@@ -18,16 +18,19 @@ from causalmerge.graphs.causal import CausalGraph
 from causalmerge.study.model import Study
 
 WIDEST = 8.0  # one margin counts for no more than this, so that it cannot outvote the rest
+FEWEST = 4  # resamples that must end within a time limit
 ODDS_PER_MARGIN = 0.6  # fitted to simulated studies; below 1 because tests of different pairs err together
 
 
 def margins(study: Study, problem: Problem, optimum: Optimum, resamples: int, widest: float) -> Floats:
-    """By how much the cheapest graph with each feature beats the cheapest without it."""
+    """By how much the cheapest graph with each feature beats the cheapest without it, on average."""
     work = partial(
         _on_resample, problem.space, problem.features, problem.as_graph(optimum.graph), optimum.effort.deadline
     )
     repeats = each_resample(work, study, resamples, "Calibrating statuses")
     finished = [optimum.leads(), *(leads for leads in repeats if leads is not None)]
+    if len(finished) <= min(resamples, FEWEST):
+        raise Exhausted
     return np.clip(finished, -widest, widest).mean(axis=0)
 
 

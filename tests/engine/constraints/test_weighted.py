@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from causalmerge.engine.constraints import optimum
+from causalmerge.engine.constraints.effort import Exhausted
 from causalmerge.engine.constraints.sat_search import sat_search
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
@@ -118,6 +120,12 @@ def test_a_weak_collider_does_not_give_the_first_tier_a_hidden_cause():
         replace(sampled(age, *(0.2 * age + rng.normal(size=(2, 400)))), knowledge=Knowledge(((0,), (1, 2))))
     )
     assert as_pairs(result.graphs[0], result.variables) == ([(0, 1), (0, 2)], [])
+
+
+def test_nothing_is_decided_when_time_runs_out_among_the_resamples(monkeypatch):
+    monkeypatch.setattr(optimum.Optimum, "follow", Mock(side_effect=Exhausted))
+    result = sat_search(pair(20.0))
+    assert not result.complete and found(result)["adjacent", 0, 1] == "undecided"
 
 
 def test_a_time_limit_leaves_statuses_undecided():
