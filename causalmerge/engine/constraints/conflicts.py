@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 from causalmerge.engine.constraints.effort import Effort, Exhausted
-from causalmerge.engine.constraints.logic import Clause, Rule
+from causalmerge.engine.constraints.logic import Clause, Link, Rule, confounder, direct, nodes_of
 from causalmerge.engine.constraints.problem import Lane, Problem
 from causalmerge.engine.constraints.solver import OutOfPatience, Solver
 from causalmerge.engine.constraints.statements import Stated
@@ -48,20 +49,23 @@ class Conflicts:
         fixed = (*(rule for rule in problem.rules if not rule.text), Rule(tuple(wanted)))
         atoms = tuple((atom,) for reason in self.reasons for clause in reason.clauses for atom, _ in clause)
         bare = Problem(problem.space, (), fixed, (atoms,))
-        self._solver = Solver(bare, effort)
+        self._solver, self._fixed = Solver(bare, effort), fixed
         self._literals = {reason: bare.literals(reason.clauses) for reason in self.reasons}
 
     def among(self, reasons: list[Reason], most_patience: float = math.inf) -> Conflict | None:
         """Find a conflict, then leave its members out one by one, the most intricate first."""
         if (members := self._core(reasons, most_patience)) is None:
             return None
+        smaller: list[Reason] | None
         untried, patience = members[::-1], min(FIRST_PATIENCE, most_patience)
         with suppress(Exhausted):
             while untried and patience <= most_patience:
                 for reason in untried.copy():
                     with suppress(OutOfPatience):
                         if reason in members:
-                            smaller = self._core([other for other in members if other != reason], patience)
+                            smaller = [other for other in members if other != reason]
+                            if patience == FIRST_PATIENCE or not self._clash_when_projected(smaller, patience):
+                                smaller = self._core(smaller, patience)
                             members = members if smaller is None else smaller
                         untried.remove(reason)
                 patience *= 4
@@ -69,7 +73,23 @@ class Conflicts:
 
     def _core(self, reasons: list[Reason], patience: float) -> list[Reason] | None:
         clauses = [clause for reason in reasons for clause in self._literals[reason]]
-        if self._solver.solve(clauses, patience=patience) is not None:
+        if self._solver.solve(clauses, self._solver.formula.lower, patience) is not None:
             return None
         used = self._solver.formula.culprits()
         return [reason for reason in reasons if any(map(used, self._literals[reason]))]
+
+    def _clash_when_projected(self, reasons: list[Reason], patience: float) -> bool:
+        """A proof would try every route through the nodes that no reason names, so project those out.
+
+        That keeps every connection, but may add edges, so clauses that ask for a missing edge are dropped.
+        """
+        space = self._solver.problem.space
+        every = (clause for reason in (*self._fixed, *reasons) for clause in reason.clauses)
+        clauses = [c for c in every if all(value or not isinstance(atom, Link) for atom, value in c)]
+        named = {node for clause in clauses for atom, _ in clause for node in nodes_of(atom)}
+        pairs = [pair for pair in permutations(range(space.size), 2) if not named.issuperset(pair)]
+        clauses += [((edge(*pair), False),) for pair in pairs for edge in (direct, confounder)]
+        projected = Problem(replace(space, latents=True, mags=False), rules=(Rule(tuple(clauses)),))
+        with suppress(OutOfPatience):
+            return bool(pairs) and Solver(projected, self._solver.effort).solve(patience=patience) is None
+        return False

@@ -48,6 +48,12 @@ class Rule:
         return self.text
 
 
+def nodes_of(atom: Atom) -> set[int]:
+    if isinstance(atom, Link):
+        return {atom.a, atom.b}
+    return {atom.x, atom.y, *atom.given, *atom.optional, *atom.intervened}
+
+
 def direct(a: int, b: int) -> Link:
     return Link(a, b, DIRECT)
 

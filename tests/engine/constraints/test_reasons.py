@@ -9,7 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from causalmerge.engine.constraints import knowledge
+from causalmerge.engine.constraints import conflicts, knowledge
 from causalmerge.engine.constraints.conflicts import Conflicts
 from causalmerge.engine.constraints.effort import Exhausted
 from causalmerge.engine.constraints.knowledge import check_knowledge
@@ -50,7 +50,9 @@ def assert_minimal(world, facts, graphs):
 
 
 @pytest.mark.parametrize("cycles", [False, True])
-def test_each_row_of_a_pair_is_explained(cycles):
+@pytest.mark.parametrize("patience", [conflicts.FIRST_PATIENCE, 0.5], ids=["directly", "by projection"])
+def test_each_row_of_a_pair_is_explained(cycles, patience, monkeypatch):
+    monkeypatch.setattr(conflicts, "FIRST_PATIENCE", patience)
     seen = set()
     for seed in range(12):
         world = three_nodes(seed, cycles)
@@ -85,6 +87,14 @@ def test_statements_that_no_graph_fits_give_a_minimal_set(cycles):
             assert_minimal(world, [by_text(world, stated)[text] for text in caught.value.constraints], world.graphs())
             contradictions += 1
     assert contradictions >= 5
+
+
+def test_variables_that_play_no_part_stay_out_of_an_explanation():
+    chain = oracle(14, [(0, 1), (1, 2)], intervened=frozenset({0}))
+    result = sat_search(having(chain, sat_search={"cycles": False, "explain": (Pair("v01", "v02"),)}))
+    (why,) = (why for why in result.findings.explanations if (why.relation, why.source) == ("ancestor", "v01"))
+    assert why.minimal
+    assert why.reasons == ("truth: v00 and v02 are dependent", "truth: v00 and v02 are independent given v01")
 
 
 def test_an_explanation_says_when_the_budget_left_it_longer_than_it_need_be(monkeypatch):
