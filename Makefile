@@ -31,8 +31,10 @@ test: $(VENV)/.with-dev  ## Lint, check types and run the tests
 test-browser: $(VENV)/.with-browser  ## Test the HTML report in Chromium, which must be on PATH or in CHROMIUM
 	$(BIN)/pytest -q tests/browser
 
+SEED ?= 0
+
 bench: $(VENV)/.with-bench  ## Measure time, memory and accuracy beside the peers
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --seed $(SEED)
 
 schemas: | $(INSTALLED)  ## Regenerate the JSON Schemas after a change to a setting or a finding
 	$(CAUSALMERGE) schema spec -o causalmerge/schemas/spec.json
