@@ -52,6 +52,6 @@ def shortfalls(analysis: Analysis, verdicts: Sequence[Verdict], command: str) ->
         yield f"The search stopped with {undecided:,} of {len(verdicts):,} statuses undecided. {mend} to go on."
     if optimum and not optimum.proven:
         yield (
-            f"The best graph found costs {optimum.cost:.4g}, and none costs less than {optimum.lower_bound:.4g}. "
-            "A proof of the optimum is seldom in reach past 8 variables."
+            f"The best graph found is not proven best: it costs {optimum.cost:.4g}, and none costs less than "
+            f"{optimum.lower_bound:.4g}. That is usual from about 8 variables on, and the statuses need no proof."
         )
