@@ -17,7 +17,7 @@ from scipy.special import ndtri_exp
 from benchmarks import eager
 from benchmarks.harness import peak_megabytes, print_table, timed
 from causalmerge.engine.constraints.iod import iod
-from causalmerge.engine.constraints.questions import asked, every_question, varying
+from causalmerge.engine.constraints.questions import asked, every_question
 from causalmerge.engine.constraints.sat_search import sat_search
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.graphs.causal import CausalGraph
@@ -60,7 +60,7 @@ def as_statements(study: Study) -> Study:
     """Every test of every dataset. Those of a sample weigh their BIC log odds."""
     datasets = []
     for dataset in study.datasets:
-        nodes, rows = varying(dataset), getattr(dataset.source, "rows", None)
+        nodes, rows = np.array(dataset.varying), getattr(dataset.source, "rows", None)
         tests, log_p = asked(PooledTest(study, [dataset]), every_question(nodes), nodes, len(study.names), once=True)
         odds = (ndtri_exp(log_p - math.log(2)) ** 2 - math.log(rows)) / 2 if rows else -log_p - 1
         statements = (

@@ -51,9 +51,20 @@ class Dataset:
         return math.isfinite(self.rows)
 
     @property
+    def varying(self) -> tuple[int, ...]:
+        """The measured variables that are not held at one value."""
+        return tuple(variable for variable in self.measured if variable not in self.held)
+
+    @property
     def disturbed(self) -> frozenset[int]:
         """The variables whose mechanism is not the usual one here."""
         return self.intervened | self.shifted
+
+
+def widest_sets(datasets: Iterable[Dataset]) -> list[tuple[int, ...]]:
+    """The sets of varying variables that the datasets measure together, but for those within another."""
+    sets = {dataset.varying: frozenset(dataset.varying) for dataset in datasets}
+    return [variables for variables, one in sets.items() if not any(one < other for other in sets.values())]
 
 
 @dataclass(frozen=True, eq=False)

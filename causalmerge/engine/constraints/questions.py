@@ -10,15 +10,10 @@ from causalmerge.arrays import Floats, Ints, flags
 from causalmerge.engine.constraints.statements import Tests
 from causalmerge.engine.independence.skeleton import Skeleton
 from causalmerge.evidence.pooled import IndependenceTest
-from causalmerge.study.model import Dataset
 
 Question = tuple[int, tuple[int, ...]]
 """A source and a conditioning set. It is asked about every other variable, since one lane checks them all."""
 Answers = tuple[Tests, Floats]  # with their log p-values
-
-
-def varying(dataset: Dataset) -> Ints:
-    return np.array([node for node in dataset.measured if node not in dataset.held], np.int64)
 
 
 def every_question(nodes: Ints) -> Iterator[Ints]:

@@ -17,7 +17,6 @@ from causalmerge.engine.constraints.questions import (
     every_question,
     joined,
     under_any_set,
-    varying,
 )
 from causalmerge.engine.constraints.space import Space
 from causalmerge.engine.constraints.statements import Block, Tests, blocks_of
@@ -52,7 +51,7 @@ def problem_of(study: Study, space: Space, features: Sequence[Feature], deadline
 def partly_listed(study: Study, space: Space) -> list[str]:
     """The exact datasets of which the problem holds less than all that they say."""
     exact = (d for d in study.datasets if not (d.is_sample or isinstance(d.source, Statements)))
-    return [dataset.name for dataset in exact if not space.has_mags and len(varying(dataset)) > MOST_LISTED]
+    return [dataset.name for dataset in exact if not space.has_mags and len(dataset.varying) > MOST_LISTED]
 
 
 def _stated(dataset: Dataset, source: Statements, size: int) -> Iterator[Block]:
@@ -69,7 +68,7 @@ def _exact(study: Study, dataset: Dataset, space: Space, deadline: Deadline) -> 
 
     Where the graphs have MAGs, these imply all other statements (Tillman and Spirtes, 2011).
     """
-    nodes, size = varying(dataset), space.size
+    nodes, size = np.array(dataset.varying, np.int64), space.size
 
     def hard(tests: Tests, log_p: Floats) -> Iterator[Block]:
         return blocks_of([dataset], tests, np.where(log_p == 0, -np.inf, np.inf))
@@ -90,7 +89,7 @@ def _exact(study: Study, dataset: Dataset, space: Space, deadline: Deadline) -> 
 
 
 def _separations(oracle: GraphOracle, dataset: Dataset, size: int) -> Answers:
-    measured, nodes = np.array(dataset.measured), varying(dataset)
+    measured, nodes = np.array(dataset.measured), np.array(dataset.varying, np.int64)
     x, y = (nodes[side] for side in np.triu_indices(len(nodes), 1))
     separable, separating, joined_up = oracle.separating_sets(measured.searchsorted(x), measured.searchsorted(y))
     ends = zip(x[separable].tolist(), y[separable].tolist(), separating[separable], strict=True)

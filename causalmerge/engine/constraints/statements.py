@@ -85,8 +85,8 @@ def blocks_of(datasets: Sequence[Dataset], tests: Tests, odds: Floats) -> Iterat
             sets, lane = _lanes(part)
             table = np.zeros((len(sets) * 64, len(cut)))
             table[lane, part.y] = odds[chosen]
-            weights = np.ascontiguousarray(np.abs(table).reshape(len(sets), 64, len(cut)).swapaxes(1, 2))
-            yield Block(tuple(datasets), cut, sets, packed(table > 0), packed(table < 0), None if hard else weights)
+            weights = None if hard else np.abs(table).reshape(len(sets), 64, len(cut)).swapaxes(1, 2).copy()
+            yield Block(tuple(datasets), cut, sets, packed(table > 0), packed(table < 0), weights)
 
 
 def _lanes(tests: Tests) -> tuple[Words, Ints]:

@@ -11,7 +11,6 @@ from causalmerge.engine.constraints.questions import (
     batched,
     joined,
     questions_around,
-    varying,
     weakest_tests,
 )
 from causalmerge.engine.constraints.statements import Block, blocks_of
@@ -19,16 +18,15 @@ from causalmerge.engine.constraints.weights import weighed
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.independence.pags import fci_skeleton
 from causalmerge.evidence.pooled import PooledTest
-from causalmerge.study.model import Dataset, Study
+from causalmerge.study.model import Dataset, Study, widest_sets
 
 
 def searched(study: Study, datasets: Sequence[Dataset], test: PooledTest, deadline: Deadline) -> Answers:
     """The datasets share an experiment. FCI's search runs over each set of variables that no other set contains."""
-    size, covered = len(study.names), {frozenset(varying(dataset).tolist()) for dataset in datasets}
-    widest = sorted(sorted(nodes) for nodes in covered if not any(nodes < other for other in covered))
+    size, widest = len(study.names), sorted(widest_sets(datasets))
     skeletons = [fci_skeleton(test, nodes, study.settings.test.alpha, deadline) for nodes in widest]
     questions = (question for skeleton in skeletons for question in questions_around(skeleton))
-    answers = asked(test, batched(questions), np.array(sorted(frozenset().union(*covered)), np.int64), size)
+    answers = asked(test, batched(questions), np.array(sorted(set().union(*widest)), np.int64), size)
     return joined(answers, *(weakest_tests(skeleton, size) for skeleton in skeletons))
 
 

@@ -14,11 +14,11 @@ from scipy.special import ndtri_exp
 from causalmerge.arrays import Floats
 from causalmerge.engine.constraints.logic import Link, Rule, confounder, direct
 from causalmerge.engine.constraints.statements import Tests
+from causalmerge.evidence.odds import HEAVIEST, log_bayes_factor
 from causalmerge.study.knowledge import Knowledge
 
 FAINTEST_PATH = 0.1  # the correlation expected of an open path through variables that are not measured
 PRIOR = 1.0  # log odds of independence before the data: graphs are sparse
-HEAVIEST = 30.0  # past this, a test is likelier to be wrong through its assumptions than through chance
 ANY_SET_SHARE = 0.7  # of an independence: that some set separates the pair, not that just these sets do
 EDGE_SHARE = 0.3  # of its BIC log odds, charged again to an edge on the pair, which would not be faint
 FIRST_TIER_PRICE = 6.0
@@ -34,9 +34,8 @@ def weighed(tests: Tests, log_p: Floats, rows: Floats, intervened: Collection[in
     correlation[tests.x[marginal], tests.y[marginal]] = np.tanh(z[marginal] / np.sqrt(n[marginal]))
     two_steps = (correlation[:, :, None] * correlation).max(axis=1)
 
-    # The Bayes factor of a normal prior on the correlation, whose variance in units of z is `spread`.
     spread = n * (FAINTEST_PATH**2 + two_steps[x, y] ** 2)
-    odds = np.minimum((z**2 * spread / (1 + spread) - np.log1p(spread)) / 2 - PRIOR, HEAVIEST)
+    odds = np.minimum(log_bayes_factor(z, spread) - PRIOR, HEAVIEST)
     kind = ((x * size + y) * 2 + any_set) * 2 + (odds > 0)
     alike = np.bincount(kind)[kind]
     shares = np.where(odds > 0, alike**-0.5, np.where(any_set, ANY_SET_SHARE, 1 - ANY_SET_SHARE) / alike)

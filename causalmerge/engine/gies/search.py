@@ -4,12 +4,14 @@ import numpy as np
 
 from causalmerge.arrays import Bools
 from causalmerge.engine.assumptions import check_size
+from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.gies import exact
 from causalmerge.engine.gies.account import edges_of, findings_of, statuses_of, still_wanted, warnings_of
 from causalmerge.engine.gies.classes import Coverage, class_of
 from causalmerge.engine.gies.fitting import fit
 from causalmerge.engine.gies.rules import Rules, background_for
+from causalmerge.engine.independence.background import Background
 from causalmerge.errors import InputError
 from causalmerge.evidence.scores.choice import check_scorable, scores_of
 from causalmerge.evidence.scores.coincidences import coincidences
@@ -22,9 +24,9 @@ MOST_VARIABLES = 10_000
 
 
 def gies(study: Study) -> Result:
-    admit(study)
+    background = admit(study)
     settings, deadline = study.settings.gies, Deadline(study.settings.time_limit)
-    scores, background = scores_of(study), background_for(study)
+    scores = scores_of(study)
     rules = Rules(background, settings.max_parents, _candidate_pairs(study, deadline))
     fitted = fit(study, scores, rules, deadline)
     timed_out, coverage = deadline.passed, Coverage(study, fitted.score)
@@ -45,8 +47,8 @@ def gies(study: Study) -> Result:
     )
 
 
-def admit(study: Study) -> None:
-    """Refuse a study that gies cannot take."""
+def admit(study: Study) -> Background:
+    """Refuse a study that gies cannot take, and otherwise return what is known beforehand."""
     if study.settings.gies.search == "exact":
         check_size(study, "gies.search: exact", exact.MOST_VARIABLES, "Use the default search.")
     check_size(study, "gies", MOST_VARIABLES)
@@ -57,11 +59,9 @@ def admit(study: Study) -> None:
             f"gies needs one dataset that measures every variable. The widest, {widest.name}, lacks {listed(lacking)}. "
             "Use sat-search, or iod if nothing is intervened on."
         )
-    if study.knowledge.facts:
-        from causalmerge.engine.constraints.knowledge import check_knowledge
-
-        background_for(study)  # refuses what gies cannot use, before it is held against gies's assumptions
-        check_knowledge(study, cycles=False, latents=False)
+    background = background_for(study)  # refuses what gies cannot use, before it is held against gies's assumptions
+    check_knowledge(study, cycles=False, latents=False)
+    return background
 
 
 def _candidate_pairs(study: Study, deadline: Deadline) -> Bools:

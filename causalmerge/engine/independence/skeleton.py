@@ -79,11 +79,14 @@ class Skeleton:
         """Of a pair that is not adjacent."""
         return self.sets.get(pair(a, b), ())
 
+    def undecided(self) -> list[Pair]:
+        """The edges at which a limit left sets untried."""
+        unfinished = self.unfinished.tolist()
+        return [(a, b) for a, b in edges_of(self.adjacent) if unfinished[a] or unfinished[b] or (a, b) in self.untried]
+
     def doubted(self) -> list[Pair]:
         """The edges that stay although some test that might remove them was not made."""
-        unfinished = self.unfinished.tolist()
-        edges = edges_of(self.adjacent)
-        return [e for e in edges if e in self.untestable or e in self.untried or unfinished[e[0]] or unfinished[e[1]]]
+        return sorted({*self.undecided(), *(edge for edge in self.untestable if self.adjacent[edge])})
 
     def graph(self, mark: Mark) -> MarkedGraph:
         graph = MarkedGraph.of(len(self))

@@ -9,6 +9,7 @@ import numpy as np
 from causalmerge import progress
 from causalmerge.arrays import Bools, Floats
 from causalmerge.engine.assumptions import check_size
+from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.linear.diagnostics import stability
 from causalmerge.engine.linear.estimates import SHARP, Z95
@@ -71,10 +72,7 @@ def admit(study: Study) -> tuple[Study, list[str]]:
             f"With {size} variables lininf takes {MOST_EFFECTS // size:,} targets over all datasets, and the study has "
             f"{targets:,}. Measure fewer variables, or join the datasets that repeat an experiment."
         )
-    if study.knowledge.facts:
-        from causalmerge.engine.constraints.knowledge import check_knowledge
-
-        check_knowledge(study, cycles=True, latents=True)
+    check_knowledge(study, cycles=True, latents=True)
     return study, notes
 
 

@@ -17,13 +17,12 @@ from causalmerge.engine.linear.cover import Experiment
 from causalmerge.engine.linear.structure import bounds_of
 from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.separation import ANCHOR, GIVEN, OPTIONAL, ROLES, SOURCE, edge_list, lanes_of, packed, reach
-from causalmerge.records import UNORDERED, Relation
+from causalmerge.records import RELATIONS, UNORDERED
 from causalmerge.result.constraints import ConstraintFindings
 from causalmerge.result.model import Result
 from causalmerge.study.model import Dataset, Study
 
-RELATIONS: tuple[Relation, ...] = "direct", "confounder", "adjacent", "ancestor"
-DIRECT, CONFOUNDER, ADJACENT, ANCESTOR = range(4)
+DIRECT, CONFOUNDER, ADJACENT, ANCESTOR = range(4)  # positions in RELATIONS
 
 
 class Rivals(NamedTuple):

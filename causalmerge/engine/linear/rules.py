@@ -10,7 +10,7 @@ where T(a>b|S), the effect t(a>b|S+a), is not zero. Given x independent of y giv
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate, combinations
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from causalmerge.engine.linear.caution import Caution
 from causalmerge.engine.linear.estimates import Z95
 from causalmerge.evidence.pooled import PooledTest
 from causalmerge.evidence.tails import log_normal_tails
-from causalmerge.study.model import Dataset, Study
+from causalmerge.study.model import Dataset, Study, widest_sets
 
 MOST_TESTS = 400_000  # over the study; conditioning sets grow until a dataset has used its share
 
@@ -41,7 +41,7 @@ NO_RULES = Rules(np.zeros((0, 3), int), np.zeros((0, 2, 3), int), np.zeros((0, 2
 
 
 def rules_of(study: Study, caution: Caution | None = None) -> Rules:
-    views = [(group, measured) for group in study.experiments for measured in _widest(group)]
+    views = [(group, measured) for group in study.experiments for measured in widest_sets(group) if len(measured) > 1]
     parts = (_Tests(study, *view, MOST_TESTS // len(views)).rules(len(study.variables)) for view in views)
     false, exclusive, unconfounded = map(np.concatenate, zip(NO_RULES, *parts, strict=True))
     if not caution:
@@ -50,12 +50,6 @@ def rules_of(study: Study, caution: Caution | None = None) -> Rules:
     a, b, avoided = false.T
     trusted = ~caution.possible[a, b] & ~caution.spares(a, b, ~avoided)
     return Rules(false[trusted], exclusive[:0], unconfounded[~caution.confounded[tuple(unconfounded.T)]])
-
-
-def _widest(group: Sequence[Dataset]) -> Iterator[tuple[int, ...]]:
-    """The sets of varying variables that datasets of the group measure together, but for those within another."""
-    sets = dict.fromkeys(frozenset(dataset.measured) - dataset.held for dataset in group)
-    return (tuple(sorted(one)) for one in sets if len(one) > 1 and not any(one < other for other in sets))
 
 
 class _Tests:

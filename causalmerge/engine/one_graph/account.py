@@ -33,13 +33,7 @@ class Account:
                 if edge not in background.apart and not coverage[:, [*edge, *given]].all(axis=1).any():
                     raise never_together(study, command, [*edge, *given])
         self._doubts: dict[Pair, Status] = dict.fromkeys(self._untestable, "unknown")
-        unfinished = skeleton.unfinished.tolist()
-        self._undecided = [
-            edge
-            for edge in self._edges
-            if (unfinished[edge[0]] or unfinished[edge[1]] or edge in skeleton.untried)
-            and edge not in background.joined
-        ]
+        self._undecided = [edge for edge in skeleton.undecided() if edge not in background.joined]
         self._doubts |= dict.fromkeys(self._undecided, "undecided")
         self.doubted = self._doubts.keys()
         self.complete = not self._undecided

@@ -4,6 +4,7 @@ import numpy as np
 
 from causalmerge.arrays import Bools, flags
 from causalmerge.engine.assumptions import check_acyclic, check_size
+from causalmerge.engine.constraints.knowledge import check_knowledge
 from causalmerge.engine.independence.background import Background, background_of
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.study.model import Study
@@ -33,10 +34,7 @@ def admit_one_graph(study: Study, command: str, most_variables: int) -> Backgrou
             raise never_together(study, command, apart.tolist())
     check_acyclic(study, command)
     _check_statements(study)
-    if study.knowledge.facts:
-        from causalmerge.engine.constraints.knowledge import check_knowledge
-
-        check_knowledge(study, cycles=False, latents=command != "pc")
+    check_knowledge(study, cycles=False, latents=command != "pc")
     return background_of(study.knowledge, size, first.intervened, command)
 
 

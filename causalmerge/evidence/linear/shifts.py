@@ -1,17 +1,16 @@
 """Mean shifts as statements. No independence test sees the effects of a target that is held at one value."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from causalmerge.evidence.linear.effects import measure
+from causalmerge.evidence.odds import HEAVIEST, log_bayes_factor
 from causalmerge.study.model import Dataset, Study
 from causalmerge.study.sources import Statement, Statements
 
 EXPECTED = 0.2  # size of a standardised total effect that is not zero
 CLEAR = 5.0  # standard errors from zero at which a shift is beyond doubt
-HEAVIEST = 30.0
 
 
 def shift_statements(study: Study) -> Iterator[Dataset]:
@@ -33,6 +32,5 @@ def shift_statements(study: Study) -> Iterator[Dataset]:
 
 def _statement(x: int, y: int, effect: float, error: float, sampled: bool) -> Statement:
     """Its weight is the log Bayes factor of a normal prior on the effect."""
-    z, spread = effect / error, (EXPECTED / error) ** 2
-    odds = (z**2 * spread / (1 + spread) - math.log1p(spread)) / 2
+    odds = log_bayes_factor(effect / error, (EXPECTED / error) ** 2)
     return Statement(x, y, frozenset(), bool(odds < 0), min(abs(float(odds)), HEAVIEST) if sampled else None)
