@@ -6,9 +6,11 @@ from itertools import permutations
 
 from causalmerge.engine.constraints.clashes import reconciled
 from causalmerge.engine.constraints.integration import admit_integration, integrate, pose
+from causalmerge.engine.constraints.knowledge import restricted
 from causalmerge.engine.constraints.limits import effort_for
 from causalmerge.engine.constraints.logic import Rule, ancestor
 from causalmerge.engine.deadline import Deadline
+from causalmerge.engine.independence.background import background_of
 from causalmerge.engine.independence.pags import fci_pag, fci_skeleton
 from causalmerge.errors import InputError
 from causalmerge.evidence.pooled import PooledTest
@@ -43,7 +45,11 @@ def _as_graph(study: Study, dataset: Dataset, deadline: Deadline) -> Dataset:
     if isinstance(dataset.source, Oracle):
         return dataset
     skeleton = fci_skeleton(PooledTest(study, [dataset]), dataset.measured, study.settings.test.alpha, deadline)
-    return replace(dataset, source=Oracle(fci_pag(skeleton), doubted=tuple(skeleton.doubted())))
+    # Of the knowledge, only what is no ancestor of what is sure to hold among fewer variables.
+    known = restricted(study.knowledge, dataset.measured)
+    bars = tuple(fact for fact in known.facts if (fact.relation, fact.holds) == ("ancestor", False))
+    pag = fci_pag(skeleton, background_of(replace(known, facts=bars), len(skeleton), (), "ion"))
+    return replace(dataset, source=Oracle(pag, doubted=tuple(skeleton.doubted())))
 
 
 def _further_marks(study: Study, dataset: Dataset) -> Iterator[Rule]:

@@ -41,7 +41,7 @@ def check_knowledge(study: Study, cycles: bool, latents: bool) -> None:
         from causalmerge.engine.constraints.space import Space
 
         part = range(size) if size <= WHOLE_UP_TO else nodes
-        knowledge = _restricted(study.knowledge, part)
+        knowledge = restricted(study.knowledge, part)
         # A spare node for each required path stands for the variables that were left out.
         spare = min(size - len(part), 2 * sum(fact.holds and fact.relation == "ancestor" for fact in knowledge.facts))
         names = [study.names[node] for node in part] + [""] * spare
@@ -55,7 +55,7 @@ def _doubts(knowledge: Knowledge, cycles: bool, latents: bool) -> Iterator[list[
     """Draw each required relation as one edge. For each thing that this graph gets wrong, the nodes involved."""
     required = [fact for fact in knowledge.facts if fact.holds]
     nodes = sorted({node for fact in required for node in _nodes(fact)})
-    known = _restricted(knowledge, nodes)
+    known = restricted(knowledge, nodes)
     edges, later = np.zeros((len(nodes),) * 2, bool), known.later(len(nodes))
     for fact in known.facts:
         if fact.holds and fact.relation in ("direct", "ancestor"):
@@ -77,7 +77,7 @@ def _nodes(fact: Fact) -> list[int]:
     return [node for node in (fact.source, fact.through, fact.target) if node is not None]
 
 
-def _restricted(knowledge: Knowledge, nodes: Sequence[int]) -> Knowledge:
+def restricted(knowledge: Knowledge, nodes: Sequence[int]) -> Knowledge:
     """What is known among these nodes, numbered by their positions."""
     place = {node: position for position, node in enumerate(nodes)}
     return Knowledge(

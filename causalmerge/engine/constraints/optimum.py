@@ -93,7 +93,8 @@ class Optimum:
             )
             if cost < least:
                 best, least = found.copy(), cost
-                self._offer(best)
+                if tables is problem.tables:  # a search for an example must not change what was reported
+                    self._offer(best)
             self.effort.spend(len(part) * problem.work)
         return best
 

@@ -33,10 +33,10 @@ def fci_skeleton(
     return skeleton
 
 
-def fci_pag(skeleton: Skeleton) -> MarkedGraph:
-    """A legal PAG on the skeleton, without knowledge or selection bias."""
+def fci_pag(skeleton: Skeleton, background: Background) -> MarkedGraph:
+    """A legal PAG on the skeleton, without selection bias. The knowledge may bar paths, but not require any."""
     graph = skeleton.graph(CIRCLE)
-    return nearest_pag(skeleton, False, graph, weigh_triples(skeleton, graph), Background((0,) * len(graph)))
+    return nearest_pag(skeleton, False, graph, weigh_triples(skeleton, graph), background)
 
 
 def nearest_pag(

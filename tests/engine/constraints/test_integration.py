@@ -14,6 +14,7 @@ import causalmerge
 from causalmerge.engine.constraints import clashes
 from causalmerge.engine.constraints.iod import iod
 from causalmerge.engine.constraints.ion import ion
+from causalmerge.engine.one_graph.fci import fci
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.marked import MarkedGraph
 from causalmerge.simulation.design import Design
@@ -23,7 +24,7 @@ from causalmerge.study.model import Dataset
 from causalmerge.study.sources import Oracle
 from tests.brute_force import connected, descendants, pairs_of
 from tests.engine.constraints.worlds import every_test, found, has, is_cyclic, oracle_of, rows, split, status_over
-from tests.small_studies import having, oracle, study_of
+from tests.small_studies import having, oracle, sampled, study_of
 
 PAIRS = list(combinations(range(4), 2))
 
@@ -138,6 +139,16 @@ def test_an_edge_that_no_test_could_remove_is_no_fact(tmp_path):
     (tmp_path / "spec.yaml").write_text("datasets: [{graph: fci.json}]")
     for command, data in (("ion", frame), ("ion", tmp_path / "spec.yaml"), ("fci", tmp_path / "spec.yaml")):
         assert found(causalmerge.run(command, data))["adjacent", 0, 1] == "unknown"
+
+
+def test_ion_orients_a_table_under_the_tiers_as_fci_does():
+    rng = np.random.default_rng(1)
+    age = rng.normal(size=400)
+    study = sampled(age, *(0.2 * age + rng.normal(size=(2, 400))))
+    assert [edge.type for edge in ion(study).graphs[0].edges] == ["o->", "o->"]  # a weak collider at the age
+    study = replace(study, knowledge=Knowledge(((0,), (1, 2))))
+    assert ion(study).graphs == fci(study).graphs
+    assert all(edge.source == "v00" and edge.type != "<->" for edge in ion(study).graphs[0].edges)
 
 
 def test_ion_never_forgets_knowledge():

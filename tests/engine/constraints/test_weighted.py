@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from causalmerge.engine.constraints import optimum
-from causalmerge.engine.constraints.effort import Exhausted
+from causalmerge.engine.constraints.effort import Effort, Exhausted
 from causalmerge.engine.constraints.sat_search import sat_search
+from causalmerge.engine.constraints.sources import problem_of
+from causalmerge.engine.constraints.space import Space
+from causalmerge.engine.deadline import Deadline
 from causalmerge.simulation.design import Design
 from causalmerge.simulation.studies import simulate
 from causalmerge.study.knowledge import Fact, Knowledge
@@ -84,6 +87,13 @@ def test_weak_evidence_is_unknown_and_its_explanation_shows_both_sides():
     assert why.status == "unknown" and [bool(graph.edges) for graph in why.graphs] == [True, False]
     firm, firmer = (next(r for r in sat_search(pair(w)).statuses if r.relation == "adjacent") for w in (6.0, 20.0))
     assert firm.status == firmer.status == "present" and 0.9 < firm.confidence < firmer.confidence < 1
+
+
+def test_the_search_for_an_example_leaves_the_best_graph_as_it_was():
+    problem = problem_of(pair(5.0), Space(2), (), Deadline())
+    empty = np.zeros(len(problem.edges), bool)
+    search = optimum.Optimum(problem, empty, Effort(np.inf, Deadline()))
+    assert problem.cost(search.best_with([], empty)) == 0 and search.cost == 5
 
 
 def test_knowledge_may_leave_no_edge_to_choose():

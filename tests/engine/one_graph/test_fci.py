@@ -8,6 +8,7 @@ import pytest
 
 from causalmerge.engine.independence import d_sep
 from causalmerge.engine.independence.adjacency import search_adjacencies
+from causalmerge.engine.independence.background import Background
 from causalmerge.engine.independence.pags import fci_pag, fci_skeleton
 from causalmerge.engine.one_graph.fci import fci
 from causalmerge.evidence.pooled import PooledTest
@@ -65,7 +66,7 @@ def test_an_edge_that_no_set_of_neighbours_removes():
     test, result = PooledTest(study, study.datasets), fci(study)
     assert search_adjacencies(test, range(5), 0.01).adjacent[0, 1]
     assert {(one.x, one.y): one.given for one in result.findings.separations}["v00", "v01"] == ("v02", "v03", "v04")
-    assert graph_of(result) == fci_pag(fci_skeleton(test, range(5), 0.01))
+    assert graph_of(result) == fci_pag(fci_skeleton(test, range(5), 0.01), Background((0,) * 5))
 
 
 def test_a_limit_beyond_the_neighbours_leaves_just_that_edge_undecided(monkeypatch):
