@@ -37,14 +37,22 @@ class Analysis:
     A feature is then decided only where those force it and it also wins by the margin.
     """
 
-    def __init__(self, study: Study, problem: Problem, settings: EngineSettings, effort: Effort) -> None:
+    def __init__(
+        self,
+        study: Study,
+        problem: Problem,
+        settings: EngineSettings,
+        effort: Effort,
+        fitting: CausalGraph | None = None,
+    ) -> None:
+        """`fitting` is a graph that is known to satisfy the hard constraints, which spares the search for one."""
         self.problem, self.effort, self.solver = problem, effort, Solver(problem.hard_part(), effort)
         self.optimum: Optimum | None = None
         self.witness: CausalGraph | None = None
         self._margins: Floats | None = None
         self._backbone = Backbone(self.solver)
         with suppress(Exhausted):
-            if (graph := self.solver.solve()) is None:
+            if (graph := problem.as_flags(fitting) if fitting else self.solver.solve()) is None:
                 reasons = minimal_conflict(self.solver).reasons
                 raise ContradictionError(sorted(reason.told(study.names) for reason in reasons))
             if problem.is_weighted:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +16,24 @@ from causalmerge.engine.constraints.optimum import Optimum
 from causalmerge.engine.constraints.problem import Problem
 from causalmerge.engine.constraints.solver import OutOfPatience, Solver
 from causalmerge.engine.constraints.statements import Stated
+from causalmerge.graphs.causal import CausalGraph
 
 PATIENCE = 50  # proposals for each step towards one clash
 
 
-def reconciled(problem: Problem, marks: Collection[Rule], effort: Effort) -> tuple[Problem, list[list[Reason]]]:
+class Reconciled(NamedTuple):
+    problem: Problem
+    clashes: list[list[Reason]]
+    fitting: CausalGraph | None = None  # a graph that satisfies the problem, where one turned up
+
+
+def reconciled(problem: Problem, marks: Collection[Rule], effort: Effort) -> Reconciled:
     """Forget all that a graph says about each pair in a clash. Of the rules only `marks` may go, never knowledge."""
     clashes: list[list[Reason]] = []
-    tracing = Effort(effort.budget / 4, effort.deadline.share(0.5))
     with suppress(Exhausted), progress.task("Setting clashes aside") as advance:
-        if _fits(problem, effort):
-            return problem, clashes
-        conflicts = Conflicts(problem, problem.stating_lanes(), tracing)
+        if graph := _fitting(problem, effort):
+            return Reconciled(problem, clashes, graph)
+        conflicts = Conflicts(problem, problem.stating_lanes(), _share(effort))
         believed = conflicts.reasons
         with suppress(OutOfPatience, Exhausted):
             while conflict := conflicts.among(believed, PATIENCE):
@@ -38,16 +45,24 @@ def reconciled(problem: Problem, marks: Collection[Rule], effort: Effort) -> tup
                 problem = _without(problem, doubted)
                 clashes.append(clash)
                 advance(1)
-            return problem, clashes
-        if not _fits(problem, effort) and (rest := _unmet(problem, marks, effort)):
-            return _without(problem, rest), [*clashes, rest]
-    return problem, clashes
+            return Reconciled(problem, clashes)
+        if graph := _fitting(problem, effort):
+            return Reconciled(problem, clashes, graph)
+        graph, rest = _nearest(problem, marks, effort)
+        return Reconciled(_without(problem, rest), [*clashes, rest] if rest else clashes, graph)
+    return Reconciled(problem, clashes)
 
 
-def _fits(problem: Problem, effort: Effort) -> bool:
-    with suppress(OutOfPatience):
-        return Solver(replace(problem, features=()), effort).solve(patience=4 * PATIENCE) is not None
-    return False
+def _share(effort: Effort) -> Effort:
+    """Each attempt gets its own, so that one that fails leaves enough for those after it."""
+    return Effort(effort.budget / 4, effort.deadline.share(0.5))
+
+
+def _fitting(problem: Problem, effort: Effort) -> CausalGraph | None:
+    with suppress(OutOfPatience, Exhausted):
+        if (graph := Solver(replace(problem, features=()), _share(effort)).solve(patience=4 * PATIENCE)) is not None:
+            return problem.as_graph(graph)
+    return None
 
 
 def _subject(fact: Reason) -> Hashable:
@@ -61,14 +76,15 @@ def _without(problem: Problem, facts: list[Reason]) -> Problem:
     return replace(problem, blocks=blocks, rules=tuple(rule for rule in problem.rules if rule not in facts))
 
 
-def _unmet(problem: Problem, marks: Collection[Rule], effort: Effort) -> list[Reason]:
-    """Where what clashes is too tangled to isolate: the facts that the nearest graph goes against."""
+def _nearest(problem: Problem, marks: Collection[Rule], effort: Effort) -> tuple[CausalGraph | None, list[Reason]]:
+    """Where what clashes is too tangled to isolate: the nearest graph, and the facts that it goes against."""
     blocks = tuple(replace(block, weights=np.ones((*block.connected.shape, 64))) for block in problem.blocks)
     rules = tuple(replace(rule, weight=1.0) if rule in marks else rule for rule in problem.rules)
     soft = Problem(problem.space, blocks, rules)
     if (start := Solver(soft.hard_part(), effort).solve()) is None:
-        return []
+        return None, []
     optimum = Optimum(soft, start, Effort(math.inf, effort.deadline))
     optimum.search(0)
     broken = [rule for rule in problem.rules if rule in marks and not soft.satisfies(optimum.graph, rule)]
-    return [*{_subject(fact): fact for fact in list(soft.violated(optimum.graph))[::-1]}.values(), *broken]
+    unmet = {_subject(fact): fact for fact in list(soft.violated(optimum.graph))[::-1]}
+    return soft.as_graph(optimum.graph), [*unmet.values(), *broken]

@@ -21,6 +21,7 @@ from causalmerge.engine.constraints.wording import keys_of, overruled, rows_of, 
 from causalmerge.engine.deadline import Deadline
 from causalmerge.engine.independence.background import background_of, known_pag
 from causalmerge.errors import InputError
+from causalmerge.graphs.causal import CausalGraph
 from causalmerge.graphs.marked import CIRCLE, Mark, MarkedGraph
 from causalmerge.records import Name, Relation
 from causalmerge.result.constraints import Clash, ConstraintFindings
@@ -67,8 +68,9 @@ def integrate(
     settings: IntegrationSettings,
     effort: Effort,
     clashes: Sequence[Clash] = (),
+    fitting: CausalGraph | None = None,
 ) -> Result:
-    analysis, names = Analysis(study, problem, settings, effort), study.names
+    analysis, names = Analysis(study, problem, settings, effort, fitting), study.names
     verdicts, optimum, witness = analysis.verdicts(), analysis.optimum, analysis.witness
     mags, whole = _listed(analysis, settings.max_graphs)
     background = background_of(study.knowledge, len(names), problem.space.roots, command)

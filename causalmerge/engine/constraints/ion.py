@@ -36,9 +36,9 @@ def ion(study: Study) -> Result:
     marks = {rule for dataset in study.datasets for rule in _further_marks(study, dataset)}
     problem = pose(study, effort.deadline)
     problem = replace(problem, rules=(*problem.rules, *sorted(marks, key=lambda rule: rule.text)))
-    problem, clashes = reconciled(problem, marks, effort)
+    problem, clashes, fitting = reconciled(problem, marks, effort)
     told = [Clash(tuple(sorted(fact.told(study.names) for fact in clash))) for clash in clashes]
-    return integrate("ion", study, problem, settings, effort, told)
+    return integrate("ion", study, problem, settings, effort, told, fitting)
 
 
 def _as_graph(study: Study, dataset: Dataset, deadline: Deadline) -> Dataset:

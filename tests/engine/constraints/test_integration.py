@@ -5,15 +5,18 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import causalmerge
-from causalmerge.engine.constraints import clashes
+from causalmerge.engine.constraints import analysis, clashes
+from causalmerge.engine.constraints.effort import Exhausted
 from causalmerge.engine.constraints.iod import iod
 from causalmerge.engine.constraints.ion import ion
+from causalmerge.engine.constraints.solver import Solver
 from causalmerge.engine.one_graph.fci import fci
 from causalmerge.errors import ContradictionError, InputError
 from causalmerge.graphs.marked import MarkedGraph
@@ -163,6 +166,19 @@ def test_ion_answers_for_small_samples_that_clash_all_over(patience, monkeypatch
     study = simulate(Design(8, degree=3, datasets=4, overlap=0.8, rows=150, seed=2)).study
     result = ion(having(study, ion={"max_graphs": 5}))
     assert result.findings.clashes and result.graphs and result.complete
+
+
+def test_the_graph_that_settled_a_tangle_is_not_searched_for_again(monkeypatch):
+    monkeypatch.setattr(clashes, "PATIENCE", 1)
+    monkeypatch.setattr(analysis, "Solver", type("Spent", (Solver,), {"solve": Mock(side_effect=Exhausted)}))
+    result = ion(simulate(Design(8, degree=3, datasets=4, overlap=0.8, rows=150, seed=2)).study)
+    assert result.findings.witness and result.graphs
+
+
+def test_attempts_that_use_up_their_share_still_leave_a_graph():
+    study = simulate(Design(8, degree=3, datasets=4, overlap=0.8, rows=150, seed=2)).study
+    result = ion(having(study, ion={"budget": 1e-4}))
+    assert result.findings.witness and result.findings.clashes
 
 
 def test_iod_on_samples_overrules_tests_and_still_lists_graphs():
